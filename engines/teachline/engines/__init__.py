@@ -1,0 +1,1 @@
+"""Vision methods: arrays in, dataclasses out. No gRPC, no protobuf, no storage."""

@@ -1,0 +1,21 @@
+"""What an engine raises when the fault is in its input. The message says what to do."""
+
+
+class EngineError(Exception):
+    """Base of the errors below."""
+
+
+class UnknownEngineError(EngineError):
+    """No installed engine has that name."""
+
+
+class InvalidOptionsError(EngineError):
+    """An option is unknown or has a bad value."""
+
+
+class UnusableSamplesError(EngineError):
+    """Nothing can be learned from the samples."""
+
+
+class InvalidStateError(EngineError):
+    """A state is not one that this engine's `learn` could have returned."""
