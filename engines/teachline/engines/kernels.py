@@ -15,7 +15,19 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: Function) -> Function:
     """Compile a function on its first call. It checks no bounds: its callers must."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    return _compile(function)
+
+
+def inner_kernel(function: Function) -> Function:
+    """Like `kernel`, for a step of an inner loop: always inlined, and it may not allocate.
+
+    Without that promise numba counts references to each array argument, atomically, per call.
+    """
+    return _compile(function, forceinline=True, _nrt=False)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function)
     # Without any writable cache folder, each process compiles for itself.
     with suppress(RuntimeError):
         compiled.enable_caching()

@@ -98,8 +98,8 @@ class Options(BaseModel):
 class FindOptions(Options):
     """What every engine that finds parts has."""
 
-    min_score: float = option(
-        0.5, "Matches that score less are dropped.", minimum=0, maximum=1, per_request=True
+    min_score: float | None = option(
+        None, "Matches that score less are dropped.", minimum=0, maximum=1, per_request=True
     )
 
 

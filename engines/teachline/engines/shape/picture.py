@@ -1,0 +1,168 @@
+"""A part's upright picture, and the edges that it shows at each resolution."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from teachline.engines.edges import (
+    CONTRAST,
+    NORMAL_X,
+    NORMAL_Y,
+    Edges,
+    X,
+    Y,
+    find_edges,
+    gradient_points,
+    gradients,
+    run_lengths,
+)
+from teachline.engines.geometry import Pose, Window
+from teachline.engines.pyramid import build_pyramid, half_level, half_level_grid
+from teachline.engines.samples import Image, Mask
+from teachline.engines.shape.probe import project, rises, visibilities
+from teachline.engines.shape.template import TOP_LEVEL, Placement
+
+# No fainter edge is learned, in grey levels.
+FAINTEST_EDGE = 4.0
+_SHORTEST_RUN, _SHORTEST_FAINT_RUN = 4, 12
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The grey pixels of a feature window, and those of them that are to be ignored."""
+
+    grey: Image
+    ignored: Mask
+
+    @classmethod
+    def cut(cls, grey: Image, ignored: Mask | None, window: Window, pose: Pose) -> "Picture":
+        """Cut an instance out of an image and turn it upright."""
+        origin = pose.apply(-window.reference.x, -window.reference.y)
+        along_x, along_y = (pose._replace(x=0, y=0).apply(*unit) for unit in ((1, 0), (0, 1)))
+        to_image = np.array([along_x, along_y, origin]).T
+        size = (window.width, window.height)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = cv2.warpAffine(grey, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        if ignored is None:
+            return cls(cast(Image, pixels), np.zeros(pixels.shape, np.bool_))
+        touched = cv2.warpAffine(ignored.astype(np.uint8) * 255, to_image, size, flags=flags)
+        return cls(cast(Image, pixels), touched > 0)
+
+    def filled(self, margin: int) -> Image:
+        """Return the pixels within a margin, unknown ones copied from the nearest known one.
+
+        That way neither the window's border nor a mask's makes an edge.
+        """
+        grey = self.grey
+        if self.ignored.any() and not self.ignored.all():
+            _, nearest = cv2.distanceTransformWithLabels(
+                self.ignored.astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+            )
+            grey = grey[~self.ignored][nearest.astype(np.intp) - 1]
+        return np.pad(grey, margin, mode="edge")
+
+    def knows(self, x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """Tell which points lie inside the window and are not ignored."""
+        height, width = self.grey.shape
+        inside = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
+        columns = np.clip(np.rint(x), 0, width - 1).astype(int)
+        rows = np.clip(np.rint(y), 0, height - 1).astype(int)
+        return np.asarray(inside & ~self.ignored[rows, columns])
+
+
+class Levels:
+    """A picture at every resolution, with a margin so that edges at its border can be probed."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+        longest = max(picture.grey.shape)
+        self.top = int(np.clip(np.log2(longest / 8), 1, TOP_LEVEL))
+        self.margin = 4 << self.top
+        self.pyramid = build_pyramid(picture.filled(self.margin), self.top)
+
+    def placed(self, x: float = 0.0, y: float = 0.0) -> Placement:
+        """Return where, in the pyramid, a template centred on the picture's (x, y) lies."""
+        return Placement(self.margin + x, self.margin + y, 0.0, 1.0, 1.0)
+
+    def edges(self, half_steps: int) -> Edges:
+        """Return every edge point of a resolution, in the picture's own pixels."""
+        shrink, origin = half_level_grid(half_steps)
+        edges = find_edges(half_level(self.pyramid, half_steps), FAINTEST_EDGE)
+        edges[:, [X, Y]] = edges[:, [X, Y]] * shrink + origin - self.margin
+        return np.asarray(edges[self.picture.knows(edges[:, X], edges[:, Y])])
+
+    def gradients(self, level: int) -> Edges:
+        """Return the pixels of a level whose gradient is known, and stands out from the grain."""
+        points = gradient_points(self.pyramid[level], FAINTEST_EDGE)
+        points[:, [X, Y]] = points[:, [X, Y]] * 2**level - self.margin
+        lowest = min(self.grain(2 * level), 0.3 * strong_contrast(points))
+        points = points[points[:, CONTRAST] >= lowest]
+        position, step = points[:, [X, Y]], points[:, [NORMAL_X, NORMAL_Y]] * 2**level
+        known = self.picture.knows(*(position - step).T) & self.picture.knows(*(position + step).T)
+        return np.asarray(points[known])
+
+    def grain(self, half_steps: int) -> float:
+        """Return the contrast that noise and surface texture reach at a resolution."""
+        shrink, _ = half_level_grid(half_steps)
+        inside = slice(round(self.margin / shrink), -round(self.margin / shrink))
+        contrast = np.hypot(*gradients(half_level(self.pyramid, half_steps)))[inside, inside]
+        return 3 * float(np.median(contrast)) if contrast.size else 0.0
+
+    def rises(self, points: Edges, level: int) -> NDArray[np.float64]:
+        """Return a level's rise in grey along the normals of points in the picture's own pixels."""
+        return rises(self.pyramid[level], points, project(self.placed(), level, level))
+
+    def shows(self, edges: Edges, level: int) -> NDArray[np.bool_]:
+        """Tell which edge points, in the picture's own pixels, are visible at a level."""
+        view = project(self.placed(), level, level)
+        return visibilities(self.pyramid[level], edges, view, FAINTEST_EDGE / 2) > 0.5
+
+
+def strong_contrast(edges: Edges) -> float:
+    """Return the contrast of the edges that carry the picture, however many faint ones it has."""
+    if len(edges) == 0:
+        return 0.0
+    contrast = edges[:, CONTRAST].astype(np.float64)
+    return float(np.quantile(contrast, 0.5, weights=contrast**2, method="inverted_cdf"))
+
+
+def steady_edges(instances: Sequence[Levels], half_steps: int, threshold: float) -> Edges:
+    """Return the first instance's edges that stand out from its grain and that most others share.
+
+    `threshold` is a share of the strong edges' contrast.
+    """
+    first = instances[0]
+    edges = first.edges(half_steps)
+    strong = strong_contrast(edges)
+    edges = edges[edges[:, CONTRAST] >= threshold * strong]
+    # Grain makes short runs, so a faint edge must be long to be believed.
+    grain = min(first.grain(half_steps), 2 * threshold * strong)
+    shortest = np.where(edges[:, CONTRAST] >= grain, _SHORTEST_RUN, _SHORTEST_FAINT_RUN)
+    edges = edges[run_lengths(edges, half_level_grid(half_steps)[0]) >= shortest]
+
+    level = half_steps // 2
+    if half_steps % 2 == 0:
+        # A point that the probe cannot find in its own picture would cap the score below 1.
+        edges = edges[first.shows(edges, level)]
+    return _shared(edges, instances[1:], lambda other: other.shows(edges, level))
+
+
+def steady_gradients(instances: Sequence[Levels], level: int) -> Edges:
+    """Return the first instance's gradients that most others share."""
+    points = instances[0].gradients(level)
+    return _shared(
+        points, instances[1:], lambda other: other.rises(points, level) > points[:, CONTRAST] / 4
+    )
+
+
+def _shared(
+    points: Edges, others: Sequence[Levels], seen_in: Callable[[Levels], NDArray[np.bool_]]
+) -> Edges:
+    votes = np.ones(len(points), int)
+    for other in others:
+        votes += other.picture.knows(points[:, X], points[:, Y]) * np.where(seen_in(other), 1, -1)
+    return np.asarray(points[votes > 0])

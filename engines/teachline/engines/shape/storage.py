@@ -1,0 +1,171 @@
+"""Turns parts into plain data and back. What comes back is checked before a kernel sees it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from teachline.engines.contract import State
+from teachline.engines.edges import EDGE_COLUMNS, X, Y
+from teachline.engines.errors import InvalidStateError
+from teachline.engines.geometry import Point, Window
+from teachline.engines.pyramid import half_level_grid
+from teachline.engines.shape.model import Part
+from teachline.engines.shape.options import ShapeOptions
+from teachline.engines.shape.plan import SCAN_POINTS
+from teachline.engines.shape.scan import GROUP
+from teachline.engines.shape.template import (
+    KINDS,
+    OUTLINE,
+    PROFILE_COLUMNS,
+    TOP_LEVEL,
+    TRACK,
+    WEIGHT,
+    Sketch,
+    Template,
+)
+
+_FORMAT = 1
+# The shape of one row of each table of numbers.
+_TABLES: dict[str, tuple[int, ...]] = {
+    "edges": (EDGE_COLUMNS,),
+    "profiles": (PROFILE_COLUMNS,),
+    "telling": (WEIGHT + 1,),
+    "telling_weights": (),
+    "rivals": (3,),
+    "likeness": (),
+}
+# The table that each kind of span points into.
+_SPANNED = ("edges", "edges", "telling", "profiles", "rivals")
+# Bounds the memory of the first pass, in pixels of the shrunken frame.
+MAX_SKETCH_RADIUS = 1000
+
+Pixels = Annotated[float, Field(ge=-1e7, le=1e7)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Share = Annotated[float, Field(gt=0, le=1.1)]
+Level = Annotated[int, Field(ge=0, le=TOP_LEVEL)]
+
+
+class _Measures(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    score_level: Level
+    fine_level: Level
+    radius: Annotated[float, Field(ge=1, le=1e7)]
+    length: Positive
+    contrast: Positive
+    left: Annotated[Pixels, Field(lt=0)]
+    top: Annotated[Pixels, Field(lt=0)]
+    right: Annotated[Pixels, Field(gt=0)]
+    bottom: Annotated[Pixels, Field(gt=0)]
+
+
+class _StoredPart(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    label: str
+    width: Annotated[int, Field(gt=0, le=10**7)]
+    height: Annotated[int, Field(gt=0, le=10**7)]
+    reference: tuple[Pixels, Pixels]
+    centre: tuple[Pixels, Pixels]
+    measures: _Measures
+    sketch_half_steps: Annotated[int, Field(ge=0, le=2 * TOP_LEVEL + 1)]
+    sketch_quality: Share
+    sketch_fading: Share
+
+
+class _Details(BaseModel):
+    format: Annotated[int, Field(ge=1, le=_FORMAT)]
+    parts: Annotated[list[_StoredPart], Field(min_length=1)]
+
+
+def to_state(parts: Sequence[Part], options: ShapeOptions) -> State:
+    """Return parts as plain data."""
+    arrays, stored = {}, []
+    for index, part in enumerate(parts):
+        template = part.template
+        for name in (*_TABLES, "spans"):
+            arrays[f"{index}.{name}"] = getattr(template, name)
+        arrays[f"{index}.sketch"] = template.sketch.edges
+        stored.append(
+            _StoredPart(
+                label=part.label,
+                width=part.window.width,
+                height=part.window.height,
+                reference=part.window.reference,
+                centre=part.centre,
+                measures=_Measures.model_validate(template, from_attributes=True),
+                sketch_half_steps=template.sketch.half_steps,
+                sketch_quality=template.sketch.quality,
+                sketch_fading=template.sketch.fading,
+            )
+        )
+    return State(
+        labels=sorted({part.label for part in parts}),
+        options=options.values(),
+        arrays=arrays,
+        details=_Details(format=_FORMAT, parts=stored).model_dump(mode="json"),
+    )
+
+
+def from_state(state: State) -> list[Part]:
+    """Return the parts of a state, or raise InvalidStateError."""
+    try:
+        details = _Details.model_validate(state.details)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(str(step) for step in problem["loc"])
+        raise InvalidStateError(f"{place}: {problem['msg']}") from None
+    return [
+        Part(
+            label=stored.label,
+            window=Window(stored.width, stored.height, Point(*stored.reference)),
+            centre=Point(*stored.centre),
+            template=_template(stored, state.arrays, f"{index}."),
+        )
+        for index, stored in enumerate(details.parts)
+    ]
+
+
+def _template(stored: _StoredPart, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Template:
+    tables = {name: _table(arrays, prefix + name, row, np.float32) for name, row in _TABLES.items()}
+    spans = _table(arrays, prefix + "spans", (KINDS, 2), np.int64)
+    measures = stored.measures
+    starts, stops = spans[..., 0], spans[..., 1]
+    sizes = [len(tables[name]) for name in _SPANNED]
+    _require(measures.fine_level <= measures.score_level < len(spans) <= TOP_LEVEL + 1, "levels")
+    _require(len(tables["likeness"]) == len(tables["telling_weights"]) == len(spans), "levels")
+    _require(((starts >= 0) & (starts <= stops) & (stops <= sizes)).all(), "spans")
+    _require((stops > starts)[measures.score_level, [TRACK, OUTLINE]].all(), "outline")
+
+    edges = _table(arrays, prefix + "sketch", (EDGE_COLUMNS,), np.float32)
+    shrink, _ = half_level_grid(stored.sketch_half_steps)
+    _require(0 < len(edges) <= SCAN_POINTS and len(edges) % GROUP == 0, "sketch points")
+    reach = max(measures.radius, np.abs(edges[:, [X, Y]]).max())
+    _require(reach <= MAX_SKETCH_RADIUS * shrink, "sketch size")
+    sketch = Sketch(
+        edges,
+        stored.sketch_half_steps,
+        stored.sketch_quality,
+        stored.sketch_fading,
+        measures.radius,
+    )
+    return Template(**tables, **measures.model_dump(), spans=spans, sketch=sketch)  # type: ignore[arg-type]
+
+
+def _table(
+    arrays: Mapping[str, NDArray[Any]], name: str, row_shape: tuple[int, ...], dtype: type
+) -> NDArray[Any]:
+    _require(name in arrays, name)
+    array = arrays[name]
+    _require(array.dtype == dtype and array.ndim > 0 and array.shape[1:] == row_shape, name)
+    _require(np.isfinite(array).all(), name)
+    # A copy is contiguous and writable, the kind of array that the kernels are compiled for.
+    return array.copy()
+
+
+def _require(condition: bool | np.bool_, subject: str) -> None:
+    if not condition:
+        raise InvalidStateError(f"a template has missing or inconsistent {subject}")
