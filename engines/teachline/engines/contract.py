@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
@@ -85,7 +85,6 @@ class Model(Protocol):
         """The memory that it holds, to count against the server's budget."""
 
 
-@runtime_checkable
 class Finder(Model, Protocol):
     """A model that finds parts. It must not hold the GIL for long."""
 

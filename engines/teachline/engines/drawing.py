@@ -13,8 +13,7 @@ from teachline.engines.samples import Image
 # Closed polygons of (x, y) about the part's reference point. One inside another is a hole.
 Outline = Sequence[NDArray[np.float64]]
 
-_SUPERSAMPLING = 8
-_FRACTION_BITS = 4
+_PIECE_PX = 0.1
 
 
 def polygon(*corners: tuple[float, float]) -> NDArray[np.float64]:
@@ -47,12 +46,32 @@ def draw(canvas: NDArray[np.float32], outline: Outline, pose: Pose, grey: float)
     area = canvas[top:bottom, left:right]
     if area.size == 0:
         return
-    fine = np.zeros((area.shape[0] * _SUPERSAMPLING, area.shape[1] * _SUPERSAMPLING), np.uint8)
-    fine_contours = [(contour - (left, top) + 0.5) * _SUPERSAMPLING - 0.5 for contour in placed]
-    fixed_point = [np.rint(c * 2**_FRACTION_BITS).astype(np.int32) for c in fine_contours]
-    cv2.fillPoly(fine, fixed_point, (255,), shift=_FRACTION_BITS)
-    covered = cv2.resize(fine, area.shape[::-1], interpolation=cv2.INTER_AREA) / 255
+    covered = np.zeros(area.shape)
+    for contour in placed:
+        covered = np.abs(covered - _coverage(contour - (left, top), *area.shape))
     area += covered * (grey - area)
+
+
+def _coverage(contour: NDArray[np.float64], height: int, width: int) -> NDArray[np.float64]:
+    """Return the share of each pixel inside a polygon.
+
+    Each short piece of the boundary adds its height to all that lies to its right.
+    """
+    closed = np.vstack([contour, contour[:1]]) + 0.5
+    corners = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))])
+    along = np.union1d(corners, np.arange(0, corners[-1], _PIECE_PX))
+    x, y = (np.interp(along, corners, closed[:, axis]) for axis in (0, 1))
+    y = np.clip(y, 0, height)
+    middle_x, rises = np.clip((x[1:] + x[:-1]) / 2, 0, width), np.diff(y)
+    # A piece that crosses into the next row is split between the two.
+    rows = np.minimum(np.minimum(y[1:], y[:-1]), height - 1).astype(int)
+    in_row = np.diff(np.minimum([y[:-1], y[1:]], rows + 1), axis=0)[0]
+    columns, right_share = middle_x.astype(int), middle_x % 1
+    steps = np.zeros((height + 1, width + 2))
+    for row, rise in ((rows, in_row), (rows + 1, rises - in_row)):
+        np.add.at(steps, (row, columns), rise * (1 - right_share))
+        np.add.at(steps, (row, columns + 1), rise * right_share)
+    return np.asarray(np.abs(np.cumsum(steps, axis=1))[:height, :width])
 
 
 def photograph(

@@ -1,1 +1,50 @@
-"""The Python client."""
+"""The Python client: NumPy in, dataclasses out. It needs only grpcio, protobuf and numpy."""
+
+from teachline.client.aio import AsyncClient
+from teachline.client.blocking import Client
+from teachline.client.errors import Reason, TeachlineError
+from teachline.client.folders import Sample
+from teachline.client.geometry import Point, Pose, Rect, Region
+from teachline.client.resources import (
+    Classifier,
+    ClassifierVersion,
+    Engine,
+    Instance,
+    LearnJob,
+    MemoryUse,
+    Model,
+    ParameterSpec,
+    TrainingClass,
+    TrainingImage,
+    TrainingSet,
+)
+from teachline.client.results import FindResult, Match, Timing
+from teachline.client.search import FindOptions, Frame
+
+__all__ = [
+    "AsyncClient",
+    "Classifier",
+    "ClassifierVersion",
+    "Client",
+    "Engine",
+    "FindOptions",
+    "FindResult",
+    "Frame",
+    "Instance",
+    "LearnJob",
+    "Match",
+    "MemoryUse",
+    "Model",
+    "ParameterSpec",
+    "Point",
+    "Pose",
+    "Reason",
+    "Rect",
+    "Region",
+    "Sample",
+    "TeachlineError",
+    "Timing",
+    "TrainingClass",
+    "TrainingImage",
+    "TrainingSet",
+]

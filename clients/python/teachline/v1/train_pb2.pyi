@@ -447,6 +447,7 @@ class ImportImagesRequest(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     MASK_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set. Read from the first message only."""
     name: _builtins.str
@@ -455,6 +456,8 @@ class ImportImagesRequest(_message.Message):
     """The class that the whole picture shows. Empty for a counter-example. Pictures of one class and
     size become instances of one model, whose window is the whole picture.
     """
+    last: _builtins.bool
+    """Set in the last message. A stream that ends without it counts as broken off, and adds nothing."""
     @_builtins.property
     def image(self) -> _image_pb2.ImageInput:
         """The picture."""
@@ -471,10 +474,11 @@ class ImportImagesRequest(_message.Message):
         image: _image_pb2.ImageInput | None = ...,
         label: _builtins.str = ...,
         mask: _image_pb2.ImageInput | None = ...,
+        last: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "mask", b"mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "label", b"label", "mask", b"mask", "name", b"name", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "label", b"label", "last", b"last", "mask", b"mask", "name", b"name", "training_set", b"training_set"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

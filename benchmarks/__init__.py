@@ -1,0 +1,1 @@
+"""Timings and accuracy figures. See docs/performance.md."""

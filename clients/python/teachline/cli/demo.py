@@ -1,0 +1,98 @@
+"""The `demo` command: the main job, end to end, on drawn pictures whose truth is known."""
+
+import math
+import queue
+import statistics
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from teachline.cli import demo_cell
+from teachline.cli.connection import connected, with_client
+from teachline.cli.failure import CommandError
+from teachline.cli.learn import create_unused_set, follow_job
+from teachline.cli.output import print_table, say
+from teachline.cli.overlay import write_overlay
+from teachline.cli.serve import serve
+from teachline.client import Client, FindResult, Match
+from teachline.engines.geometry import Pose, wrap_degrees
+from teachline.engines.samples import Image
+
+CLASSIFIER = "demo-bracket"
+_FRAMES, _FRAMES_SHOWN = 30, 4
+
+
+def demo(arguments: Namespace) -> None:
+    """Run the demo, in a data folder of its own unless one is named."""
+
+    def run_at(address: str) -> None:
+        with connected(address) as client:
+            _run(client, arguments)
+
+    if arguments.listen and not arguments.serve:
+        raise CommandError("--listen needs --serve.")
+    with tempfile.TemporaryDirectory(prefix="teachline-demo-") as scratch:
+        arguments.data = arguments.data or Path(scratch)
+        if arguments.serve:
+            serve(arguments, first=run_at)
+        else:
+            with_client(_run)(arguments)
+
+
+def _run(client: Client, arguments: Namespace) -> None:
+    say("Teaching a bracket from one picture.")
+    training_set = create_unused_set(client, CLASSIFIER)
+    image = client.create_image(training_set, demo_cell.teaching_picture(), name="bracket")
+    client.create_model(training_set, "bracket", image.id, window=demo_cell.WINDOW)
+    follow_job(client, client.create_job(training_set, "shape", classifier=CLASSIFIER).id)
+
+    say(f"Streaming {_FRAMES} frames of {demo_cell.WIDTH}x{demo_cell.HEIGHT} pixels.")
+    frames, truths = zip(*map(demo_cell.frame, range(_FRAMES)), strict=True)
+    results, round_trips_ms = _stream(client, frames)
+    _report(results, truths, round_trips_ms)
+    write_overlay(frames[0], results[0].matches, arguments.overlay)
+    say(f"Wrote {arguments.overlay}.")
+
+
+def _stream(client: Client, frames: tuple[Image, ...]) -> tuple[list[FindResult], list[float]]:
+    """Send each frame once the one before is answered, as a triggered camera would."""
+    camera: queue.SimpleQueue[Image] = queue.SimpleQueue()
+    answers = client.find_stream(CLASSIFIER, (camera.get() for _ in frames))
+    results, round_trips_ms = [], []
+    for frame in frames:
+        sent = time.perf_counter()
+        camera.put(frame)
+        results.append(next(answers))
+        round_trips_ms.append(1000 * (time.perf_counter() - sent))
+    return results, round_trips_ms
+
+
+def _report(
+    results: list[FindResult], truths: tuple[list[Pose], ...], round_trips_ms: list[float]
+) -> None:
+    rows, errors = [], []
+    for number, (result, truth) in enumerate(zip(results, truths, strict=True)):
+        if len(result.matches) != len(truth):
+            raise CommandError(f"Frame {number} has {len(truth)} parts, not {len(result.matches)}.")
+        for match in result.matches:
+            errors.append(_error(match, truth))
+            numbers = (*match.position, match.angle_deg, match.score, *errors[-1])
+            if number < _FRAMES_SHOWN:
+                rows.append(
+                    (number, *(f"{n:.3f}" for n in numbers), f"{round_trips_ms[number]:.1f}")
+                )
+    headings = ("frame", "x", "y", "angle", "score", "error px", "error deg", "latency ms")
+    print_table(headings, rows)
+    worst_px, worst_deg = map(max, zip(*errors, strict=True))
+    say(f"Found all {len(errors)} parts. Worst error: {worst_px:.3f} px, {worst_deg:.3f} degrees.")
+    search_ms = statistics.median(result.timing.compute_ms for result in results)
+    latency_ms = statistics.median(round_trips_ms)
+    say(f"Median latency: {latency_ms:.1f} ms, of which the search takes {search_ms:.1f} ms.")
+
+
+def _error(match: Match, truth: list[Pose]) -> tuple[float, float]:
+    """Return how far a match is from the nearest true pose, in pixels and degrees."""
+    nearest = min(truth, key=lambda pose: math.dist(pose[:2], match.position))
+    turn = abs(wrap_degrees(match.angle_deg - nearest.angle_deg))
+    return math.dist(nearest[:2], match.position), turn

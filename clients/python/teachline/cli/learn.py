@@ -1,0 +1,105 @@
+"""The `learn` and `jobs` commands."""
+
+import itertools
+from argparse import Namespace
+
+from teachline.cli.connection import with_client
+from teachline.cli.failure import CommandError
+from teachline.cli.output import print_records, progress_bar, say
+from teachline.cli.train import import_folder
+from teachline.client import ClassifierVersion, Client, Reason, TeachlineError
+
+
+@with_client
+def learn(client: Client, arguments: Namespace) -> None:
+    """Learn from a stored set, or from a new one that is filled from a path."""
+    marks = [arguments.label, arguments.window, arguments.reference, arguments.mask]
+    if any(marks) and (arguments.training_set is not None or arguments.path.is_dir()):
+        raise CommandError(
+            "--label, --window, --reference and --mask need --from with one picture."
+        )
+    if arguments.training_set is not None:
+        _learn_from(client, arguments.training_set, arguments)
+        return
+    training_set = create_unused_set(client, arguments.name)
+    try:
+        _fill(client, training_set, arguments)
+        _learn_from(client, training_set, arguments)
+    except (TeachlineError, KeyboardInterrupt):
+        client.delete_training_set(training_set)
+        raise
+
+
+def create_unused_set(client: Client, name: str) -> str:
+    """Create a training set called `name` or, so as to leave an earlier one alone, `name-2`."""
+    for number in itertools.count(1):
+        try:
+            return client.create_training_set(
+                name if number == 1 else f"{name[:120]}-{number}"
+            ).name
+        except TeachlineError as error:
+            if error.reason != Reason.ALREADY_EXISTS:
+                raise
+    raise AssertionError("The count has no end.")
+
+
+def follow_job(client: Client, job_id: int) -> ClassifierVersion:
+    """Show a job's progress, and say what it made."""
+    with progress_bar() as show:
+        version = client.wait_for_job(
+            job_id, on_progress=lambda job: show(job.progress, job.stage, job.seconds_left)
+        )
+    say(
+        f'Learned version {version.version} of "{version.classifier}" from training set '
+        f'"{version.training_set}"{"" if version.active else ", not active"}.'
+    )
+    return version
+
+
+@with_client
+def list_jobs(client: Client, arguments: Namespace) -> None:
+    """Print every job."""
+    fields = ("id", "classifier", "engine", "state", "progress", "stage", "version", "error")
+    print_records(client.list_jobs(), *fields, "create_time")
+
+
+@with_client
+def watch_job(client: Client, arguments: Namespace) -> None:
+    """Follow a job to its end."""
+    follow_job(client, arguments.id)
+
+
+@with_client
+def cancel_job(client: Client, arguments: Namespace) -> None:
+    """Stop a job."""
+    say(f"Job {arguments.id}: {client.cancel_job(arguments.id).state}.")
+
+
+def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
+    if arguments.path.is_dir():
+        import_folder(client, training_set, arguments.path)
+        return
+    client.create_model(
+        training_set,
+        arguments.label or arguments.name,
+        client.create_image(training_set, arguments.path).id,
+        window=arguments.window,
+        reference_point=arguments.reference,
+        mask=arguments.mask,
+    )
+
+
+def _learn_from(client: Client, training_set: str, arguments: Namespace) -> None:
+    job = client.create_job(
+        training_set,
+        arguments.engine,
+        classifier=arguments.name,
+        parameters=dict(arguments.set),
+        description=arguments.description or "",
+        activate=not arguments.keep_inactive,
+    )
+    try:
+        follow_job(client, job.id)
+    except KeyboardInterrupt:
+        client.cancel_job(job.id)
+        raise

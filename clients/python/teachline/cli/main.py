@@ -1,0 +1,22 @@
+"""The entry point. It imports a command's code only to run it, so that --help is instant."""
+
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+
+from teachline.cli.arguments import build_parser
+from teachline.cli.failure import CommandError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    arguments = build_parser().parse_args(argv)
+    try:
+        return int(resolve_name(f"teachline.cli.{arguments.run}")(arguments) or 0)
+    except (CommandError, OSError) as error:
+        print(f"teachline: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED

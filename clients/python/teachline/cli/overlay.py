@@ -1,0 +1,55 @@
+"""Draws matches over their picture, and saves pictures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+
+from teachline.cli.failure import CommandError
+from teachline.client import Match
+from teachline.engines.geometry import Pose
+from teachline.engines.samples import Image
+from teachline.server.images import decode_file
+
+_WINDOW, _X_AXIS, _Y_AXIS, _TEXT = (0, 220, 90), (255, 70, 60), (70, 160, 255), (255, 220, 0)
+# OpenCV draws between pixels when coordinates carry this many bits of fraction.
+_FRACTION_BITS = 4
+
+
+def write_overlay(picture: Path | Image, matches: Sequence[Match], target: Path) -> None:
+    """Save a picture with each match's window, axes, label and score drawn in."""
+    pixels = decode_file(picture.read_bytes()) if isinstance(picture, Path) else picture
+    canvas = cast(
+        Image, cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
+    )
+    thickness = max(1, round(max(canvas.shape) / 800))
+    for match in matches:
+        _draw_match(canvas, match, thickness)
+    save_picture(canvas, target)
+
+
+def save_picture(pixels: Image, target: Path) -> None:
+    """Save grey or RGB pixels in the format that the file's ending names."""
+    if not cv2.haveImageWriter(f"picture{target.suffix}"):
+        raise CommandError(f"{target} must end in a picture format, such as .png.")
+    ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(cv2.imencode(target.suffix, ordered)[1].tobytes())
+
+
+def _draw_match(canvas: Image, match: Match, thickness: int) -> None:
+    corners = np.array(match.corners)
+    size = min(np.linalg.norm(corners[1] - corners[0]), np.linalg.norm(corners[3] - corners[0]))
+    axes, length = Pose(*match.position, match.angle_deg), float(size) / 3
+    for points, colour in (
+        ([*match.corners, match.corners[0]], _WINDOW),
+        ([match.position, axes.apply(length, 0)], _X_AXIS),
+        ([match.position, axes.apply(0, length)], _Y_AXIS),
+    ):
+        fixed = np.rint(np.array(points) * 2**_FRACTION_BITS).astype(np.int32)
+        cv2.polylines(canvas, [fixed], False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    where = (round(match.position.x) + 4 * thickness, round(match.position.y) - 4 * thickness)
+    text = f"{match.label} {match.score:.2f}"
+    cv2.putText(canvas, text, where, cv2.FONT_HERSHEY_SIMPLEX, 0.35 * thickness, _TEXT, 1)

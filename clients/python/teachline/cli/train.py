@@ -1,0 +1,219 @@
+"""The commands that edit training sets."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teachline.cli.connection import with_client
+from teachline.cli.failure import CommandError
+from teachline.cli.output import print_records, print_table, progress_bar
+from teachline.client import Client, Instance, Pose, Sample, TrainingSet
+from teachline.client.inputs import as_text
+
+_SET = ("name", "image_count", "class_count", "model_count", "instance_count", "description")
+_IMAGE = ("id", "name", "width", "height", "color", "has_mask")
+_CLASS = ("label", "model_count", "instance_count")
+_MODEL = ("id", "label", "window", "reference_point", "has_mask", "instance_count")
+
+
+@with_client
+def list_sets(client: Client, arguments: Namespace) -> None:
+    """Print every training set."""
+    print_records(client.list_training_sets(), *_SET)
+
+
+@with_client
+def show_set(client: Client, arguments: Namespace) -> None:
+    """Print all that a training set holds."""
+    name = arguments.training_set
+    print_records([client.get_training_set(name)], *_SET)
+    print("\nImages")
+    print_records(client.list_images(name), *_IMAGE)
+    print("\nClasses")
+    print_records(client.list_classes(name), *_CLASS)
+    print("\nModels")
+    print_records(client.list_models(name), *_MODEL)
+    print("\nInstances")
+    _print_instances(client.list_instances(name))
+
+
+@with_client
+def create_set(client: Client, arguments: Namespace) -> None:
+    """Create a training set."""
+    client.create_training_set(arguments.training_set, description=arguments.description or "")
+
+
+@with_client
+def edit_set(client: Client, arguments: Namespace) -> None:
+    """Rename or describe a training set."""
+    client.update_training_set(
+        arguments.training_set, new_name=arguments.name, description=arguments.description
+    )
+
+
+@with_client
+def delete_set(client: Client, arguments: Namespace) -> None:
+    """Delete a training set."""
+    client.delete_training_set(arguments.training_set)
+
+
+@with_client
+def import_path(client: Client, arguments: Namespace) -> None:
+    """Add class folders, or one picture as a sample of --label or else of its own name."""
+    path = arguments.path
+    if not path.is_dir():
+        sample = Sample(path, arguments.label or as_text(path.stem), as_text(path.name))
+        filled = client.import_images(arguments.training_set, [sample])
+    elif arguments.label:
+        raise CommandError(
+            "--label is for one picture; in a folder, each class has its own folder."
+        )
+    else:
+        filled = import_folder(client, arguments.training_set, path)
+    print_records([filled], *_SET)
+
+
+@with_client
+def add_image(client: Client, arguments: Namespace) -> None:
+    """Add a picture with nothing marked."""
+    image = client.create_image(arguments.training_set, arguments.file, mask=arguments.mask)
+    print_records([image], *_IMAGE)
+
+
+@with_client
+def edit_image(client: Client, arguments: Namespace) -> None:
+    """Rename a picture or change its mask."""
+    image = client.update_image(
+        arguments.training_set,
+        arguments.id,
+        name=arguments.name,
+        mask=arguments.mask,
+        clear_mask=arguments.clear_mask,
+    )
+    print_records([image], *_IMAGE)
+
+
+@with_client
+def save_image(client: Client, arguments: Namespace) -> None:
+    """Save a picture or its mask."""
+    download = client.download_image_mask if arguments.its_mask else client.download_image
+    _save(download(arguments.training_set, arguments.id), arguments.file)
+
+
+@with_client
+def delete_image(client: Client, arguments: Namespace) -> None:
+    """Delete a picture."""
+    client.delete_image(arguments.training_set, arguments.id)
+
+
+@with_client
+def add_class(client: Client, arguments: Namespace) -> None:
+    """Add an empty class."""
+    client.create_class(arguments.training_set, arguments.label)
+
+
+@with_client
+def rename_class(client: Client, arguments: Namespace) -> None:
+    """Rename a class."""
+    client.rename_class(arguments.training_set, arguments.label, arguments.new_label)
+
+
+@with_client
+def delete_class(client: Client, arguments: Namespace) -> None:
+    """Delete a class."""
+    client.delete_class(arguments.training_set, arguments.label)
+
+
+@with_client
+def add_model(client: Client, arguments: Namespace) -> None:
+    """Mark a new model in a picture."""
+    model = client.create_model(
+        arguments.training_set,
+        arguments.label,
+        arguments.image,
+        window=arguments.window,
+        reference_point=arguments.reference,
+        mask=arguments.mask,
+    )
+    print_records([model], *_MODEL)
+
+
+@with_client
+def edit_model(client: Client, arguments: Namespace) -> None:
+    """Change a model."""
+    model = client.update_model(
+        arguments.training_set,
+        arguments.id,
+        label=arguments.label,
+        window=arguments.window,
+        reference_point=arguments.reference,
+        mask=arguments.mask,
+        clear_mask=arguments.clear_mask,
+    )
+    print_records([model], *_MODEL)
+
+
+@with_client
+def save_model_mask(client: Client, arguments: Namespace) -> None:
+    """Save a model's mask."""
+    _save(client.download_model_mask(arguments.training_set, arguments.id), arguments.file)
+
+
+@with_client
+def delete_model(client: Client, arguments: Namespace) -> None:
+    """Delete a model."""
+    client.delete_model(arguments.training_set, arguments.id)
+
+
+@with_client
+def add_instance(client: Client, arguments: Namespace) -> None:
+    """Mark an instance."""
+    pose = Pose.of(*arguments.at)
+    _print_instances(
+        [client.create_instance(arguments.training_set, arguments.model, arguments.image, pose)]
+    )
+
+
+@with_client
+def edit_instance(client: Client, arguments: Namespace) -> None:
+    """Move an instance or give it to another model."""
+    pose = Pose.of(*arguments.at) if arguments.at else None
+    instance = client.update_instance(
+        arguments.training_set, arguments.id, pose=pose, model_id=arguments.model
+    )
+    _print_instances([instance])
+
+
+@with_client
+def delete_instance(client: Client, arguments: Namespace) -> None:
+    """Delete an instance."""
+    client.delete_instance(arguments.training_set, arguments.id)
+
+
+def import_folder(client: Client, training_set: str, folder: Path) -> TrainingSet:
+    """Add class folders, with a progress bar."""
+    with progress_bar() as show:
+        return client.import_images(
+            training_set,
+            folder,
+            on_progress=lambda sent, total: show(sent / total, "Sending pictures", None),
+        )
+
+
+def _print_instances(instances: Sequence[Instance]) -> None:
+    rows = (
+        (one.id, one.model_id, one.image_id, one.pose.position, one.pose.angle_deg, one.pose.scale)
+        for one in instances
+    )
+    print_table(("id", "model", "image", "position", "angle deg", "scale"), rows)
+
+
+def _save(pixels: NDArray[Any], file: Path) -> None:
+    # OpenCV is slow to import, and the other commands do without it.
+    from teachline.cli.overlay import save_picture
+
+    save_picture(pixels * np.uint8(255) if pixels.dtype == np.bool_ else pixels, file)

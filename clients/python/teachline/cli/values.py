@@ -1,0 +1,48 @@
+"""Parses the values of options."""
+
+import math
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+
+
+def numbers(
+    form: str, *, optional: int = 0, whole: bool = False
+) -> Callable[[str], tuple[float, ...]]:
+    """Return a parser for a list such as X,Y,W,H, whose last `optional` items may be left out."""
+    most = form.count(",") + 1
+
+    def parse(text: str) -> tuple[float, ...]:
+        try:
+            values = tuple((int if whole else float)(item) for item in text.split(","))
+        except ValueError:
+            values = ()
+        in_range = all(math.isfinite(value) and abs(value) < 2**31 for value in values)
+        if not (most - optional <= len(values) <= most and in_range):
+            kind = "whole numbers" if whole else "numbers with decimal points"
+            raise ArgumentTypeError(f"{text!r} is not {form} in {kind}")
+        return values
+
+    return parse
+
+
+def block(text: str) -> tuple[float, ...]:
+    """Parse a block of whole pixels."""
+    x, y, width, height = numbers("X,Y,W,H", whole=True)(text)
+    if width <= 0 or height <= 0:
+        raise ArgumentTypeError(f"{text!r} must have a width and a height above 0")
+    return x, y, width, height
+
+
+def counting_number(text: str) -> int:
+    """Parse an id, a version or a count."""
+    if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text) > 0):
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 on")
+    return int(text)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    """Parse KEY=VALUE. The engine reads the value."""
+    key, equals, value = text.partition("=")
+    if not (equals and key.strip()):
+        raise ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key.strip(), value.strip()

@@ -1,0 +1,136 @@
+"""The blocking client."""
+
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
+
+from teachline.client.aio import AllCalls
+from teachline.client.inputs import ImageLike
+from teachline.client.results import FindResult
+from teachline.client.search import FindOptions, Frame, Policy, stream_opening, stream_request
+from teachline.client.transport import DEFAULT_ADDRESS, BlockingTransport, Outbox
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _blocking(
+    call: Callable[Concatenate[AllCalls, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["Client", Arguments], Result]:
+    """Over a BlockingTransport a call never suspends, so its first step gives its result."""
+
+    @wraps(call)
+    def run(client: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            call(client._calls, *args, **kwargs).send(None)
+        except StopIteration as finished:
+            return cast(Result, finished.value)
+        raise AssertionError("A blocking call was suspended.")
+
+    return run
+
+
+class Client:
+    """A connection to a server, which threads may share. Failures raise TeachlineError.
+
+    `timeout` bounds each call that does not stream, wait for a job or move a file, in seconds.
+
+    >>> with Client("127.0.0.1:50051") as client:
+    ...     result = client.find("bracket", frame)
+    """
+
+    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout: float | None = None) -> None:
+        self._transport = BlockingTransport(address)
+        self._calls = AllCalls(self._transport, timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connection."""
+        self._transport.channel.close()
+
+    create_training_set = _blocking(AllCalls.create_training_set)
+    get_training_set = _blocking(AllCalls.get_training_set)
+    list_training_sets = _blocking(AllCalls.list_training_sets)
+    update_training_set = _blocking(AllCalls.update_training_set)
+    delete_training_set = _blocking(AllCalls.delete_training_set)
+    create_image = _blocking(AllCalls.create_image)
+    import_images = _blocking(AllCalls.import_images)
+    get_image = _blocking(AllCalls.get_image)
+    list_images = _blocking(AllCalls.list_images)
+    update_image = _blocking(AllCalls.update_image)
+    delete_image = _blocking(AllCalls.delete_image)
+    download_image = _blocking(AllCalls.download_image)
+    download_image_mask = _blocking(AllCalls.download_image_mask)
+    download_model_mask = _blocking(AllCalls.download_model_mask)
+    create_class = _blocking(AllCalls.create_class)
+    list_classes = _blocking(AllCalls.list_classes)
+    rename_class = _blocking(AllCalls.rename_class)
+    delete_class = _blocking(AllCalls.delete_class)
+    create_model = _blocking(AllCalls.create_model)
+    get_model = _blocking(AllCalls.get_model)
+    list_models = _blocking(AllCalls.list_models)
+    update_model = _blocking(AllCalls.update_model)
+    delete_model = _blocking(AllCalls.delete_model)
+    create_instance = _blocking(AllCalls.create_instance)
+    get_instance = _blocking(AllCalls.get_instance)
+    list_instances = _blocking(AllCalls.list_instances)
+    update_instance = _blocking(AllCalls.update_instance)
+    delete_instance = _blocking(AllCalls.delete_instance)
+
+    learn = _blocking(AllCalls.learn)
+    create_job = _blocking(AllCalls.create_job)
+    wait_for_job = _blocking(AllCalls.wait_for_job)
+    get_job = _blocking(AllCalls.get_job)
+    list_jobs = _blocking(AllCalls.list_jobs)
+    cancel_job = _blocking(AllCalls.cancel_job)
+
+    list_engines = _blocking(AllCalls.list_engines)
+    get_classifier = _blocking(AllCalls.get_classifier)
+    list_classifiers = _blocking(AllCalls.list_classifiers)
+    memory_use = _blocking(AllCalls.memory_use)
+    update_classifier = _blocking(AllCalls.update_classifier)
+    delete_classifier = _blocking(AllCalls.delete_classifier)
+    get_version = _blocking(AllCalls.get_version)
+    list_versions = _blocking(AllCalls.list_versions)
+    delete_version = _blocking(AllCalls.delete_version)
+    activate = _blocking(AllCalls.activate)
+    roll_back = _blocking(AllCalls.roll_back)
+    load = _blocking(AllCalls.load)
+    unload = _blocking(AllCalls.unload)
+    export_version = _blocking(AllCalls.export_version)
+    import_version = _blocking(AllCalls.import_version)
+
+    find = _blocking(AllCalls.find)
+
+    def find_stream(
+        self,
+        classifier: str,
+        frames: Iterable[Frame | ImageLike],
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[FindOptions],
+    ) -> Iterator[FindResult]:
+        """Yield one result per frame, in order. A bad frame's result has `error` set.
+
+        `frames` is read on another thread, so it may block while it waits for a camera.
+        """
+
+        def requests() -> Iterator[bytes]:
+            yield stream_opening(policy, queue_size)
+            for frame in frames:
+                yield stream_request(classifier, frame, options)
+
+        outbox = Outbox[bytes]()
+        call = self._transport.find_stream(outbox.feed(requests()))
+        try:
+            with self._transport.translating_errors():
+                yield from map(FindResult.of, call)
+        finally:
+            call.cancel()
+        outbox.raise_failure()

@@ -1,0 +1,206 @@
+"""What the server keeps, as dataclasses. The protos explain each field of the same name."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeVar
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from teachline.client.errors import TeachlineError
+from teachline.client.geometry import Point, Pose, Rect
+from teachline.client.inputs import Value
+
+Resource = TypeVar("Resource")
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The material that a classifier is learned from."""
+
+    name: str
+    description: str
+    image_count: int
+    class_count: int
+    model_count: int
+    instance_count: int
+    create_time: datetime
+    update_time: datetime
+
+
+@dataclass(frozen=True)
+class TrainingImage:
+    """A picture in a training set."""
+
+    id: int
+    name: str
+    width: int
+    height: int
+    color: bool
+    has_mask: bool
+    create_time: datetime
+
+
+@dataclass(frozen=True)
+class TrainingClass:
+    """The models that share a label."""
+
+    label: str
+    model_count: int
+    instance_count: int
+
+
+@dataclass(frozen=True)
+class Model:
+    """One appearance of a class, in the pixels of the picture that it was created in."""
+
+    id: int
+    label: str
+    window: Rect
+    reference_point: Point
+    has_mask: bool
+    instance_count: int
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One occurrence of a model in a picture."""
+
+    id: int
+    model_id: int
+    image_id: int
+    pose: Pose
+
+
+@dataclass(frozen=True)
+class LearnJob:
+    """One run of an engine over a snapshot of a training set."""
+
+    id: int
+    training_set: str
+    classifier: str
+    engine: str
+    parameters: dict[str, Value]
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    stage: str
+    seconds_left: float | None
+    version: int
+    error: TeachlineError | None
+    create_time: datetime
+    start_time: datetime | None
+    end_time: datetime | None
+
+
+@dataclass(frozen=True)
+class ClassifierVersion:
+    """What one learn job made."""
+
+    classifier: str
+    version: int
+    engine: str
+    labels: tuple[str, ...]
+    parameters: dict[str, Value]
+    description: str
+    training_set: str
+    learn_time: datetime
+    create_time: datetime
+    size_bytes: int
+    active: bool
+    loaded: bool
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A name that searches use, and the versions behind it."""
+
+    name: str
+    description: str
+    active: ClassifierVersion | None
+    version_count: int
+    create_time: datetime
+    update_time: datetime
+
+
+@dataclass(frozen=True)
+class MemoryUse:
+    """The memory that loaded classifiers take, and their budget."""
+
+    loaded_bytes: int
+    budget_bytes: int
+
+
+@dataclass(frozen=True)
+class ParameterSpec:
+    """Describes one engine parameter. Without a default, the engine chooses from the samples."""
+
+    name: str
+    type: Literal["flag", "integer", "number", "text"]
+    description: str
+    unit: str
+    default_value: Value | None
+    minimum: float | None
+    maximum: float | None
+    choices: tuple[str, ...]
+    per_request: bool
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A method of learning and searching."""
+
+    name: str
+    summary: str
+    tasks: tuple[str, ...]
+    parameters: tuple[ParameterSpec, ...]
+
+
+def read(kind: type[Resource], message: Message) -> Resource:
+    """Fill a dataclass from the message's fields of the same names."""
+    names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: _field(message, name) for name in names})
+
+
+def _field(message: Message, name: str) -> Any:
+    field: Any = message.DESCRIPTOR.fields_by_name[name]
+    value = getattr(message, name)
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        return {key: _nested(value[key]) for key in sorted(value)}
+    if field.is_repeated:
+        return tuple(_single(field, item) for item in value)
+    if field.has_presence and not message.HasField(name):
+        return None
+    return _single(field, value)
+
+
+def _single(field: FieldDescriptor, value: Any) -> Any:
+    if field.enum_type:
+        # JOB_STATE_RUNNING becomes "running". A value newer than this client is "unspecified".
+        known = field.enum_type.values_by_number
+        prefix = known[0].name.removesuffix("UNSPECIFIED")
+        return known.get(value, known[0]).name.removeprefix(prefix).lower()
+    return _nested(value) if field.message_type else value
+
+
+def _nested(message: Any) -> Any:
+    match message.DESCRIPTOR.name:
+        case "Timestamp":
+            return message.ToDatetime(UTC)
+        case "ParameterValue":
+            return getattr(message, message.WhichOneof("kind"))
+        case "Point2":
+            return Point(message.x, message.y)
+        case "Rect":
+            return Rect(message.x, message.y, message.width, message.height)
+        case "Error":
+            return TeachlineError.from_item(message)
+        case name:
+            return read(_NESTED[name], message)
+
+
+_NESTED: dict[str, type] = {
+    "Pose2": Pose,
+    "ClassifierVersion": ClassifierVersion,
+    "ParameterSpec": ParameterSpec,
+}

@@ -1,0 +1,128 @@
+"""The two ways to make a call: blocking and asyncio. Everything above them is written once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from teachline.client.errors import TeachlineError
+from teachline.v1 import classifier_pb2_grpc, learn_pb2_grpc, search_pb2, train_pb2_grpc
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+_OPTIONS = [
+    # A plant's web proxy is never the way to a vision server.
+    ("grpc.enable_http_proxy", 0),
+    # Notices a pulled cable, and finds a restarted server quickly.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+]
+Item = TypeVar("Item")
+
+
+class Transport(ABC):
+    """A channel with its stubs."""
+
+    def __init__(self, channel: Any, address: str) -> None:
+        self.channel = channel
+        self.address = address
+        self.train: Any = train_pb2_grpc.TrainServiceStub(channel)
+        self.learn: Any = learn_pb2_grpc.LearnServiceStub(channel)
+        self.classifiers: Any = classifier_pb2_grpc.ClassifierServiceStub(channel)
+        # These take requests that are already serialised.
+        parse = search_pb2.FindResponse.FromString
+        self.find = channel.unary_unary("/teachline.v1.SearchService/Find", None, parse)
+        self.find_stream = channel.stream_stream(
+            "/teachline.v1.SearchService/FindStream", None, parse
+        )
+
+    @abstractmethod
+    async def call(self, method: Any, request: Any, timeout: float | None) -> Any:
+        """Return a method's one response."""
+
+    @abstractmethod
+    async def call_each(
+        self, method: Any, request: Any, timeout: float | None, take: Callable[[Any], object]
+    ) -> None:
+        """Pass each of a method's responses to `take`."""
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """Raise gRPC's errors as TeachlineError."""
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise TeachlineError.from_call(error, self.address) from None
+
+
+class BlockingTransport(Transport):
+    """Its coroutines block instead of suspending, so they need no event loop."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(grpc.insecure_channel(address, _OPTIONS), address)
+
+    async def call(self, method: Any, request: Any, timeout: float | None) -> Any:
+        with self.translating_errors():
+            return method(request, timeout=timeout)
+
+    async def call_each(
+        self, method: Any, request: Any, timeout: float | None, take: Callable[[Any], object]
+    ) -> None:
+        call = method(request, timeout=timeout)
+        try:
+            with self.translating_errors():
+                for response in call:
+                    take(response)
+        finally:
+            call.cancel()
+
+
+class AsyncTransport(Transport):
+    """For asyncio."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(grpc.aio.insecure_channel(address, _OPTIONS), address)
+
+    async def call(self, method: Any, request: Any, timeout: float | None) -> Any:
+        with self.translating_errors():
+            return await method(request, timeout=timeout)
+
+    async def call_each(
+        self, method: Any, request: Any, timeout: float | None, take: Callable[[Any], object]
+    ) -> None:
+        call = method(request, timeout=timeout)
+        try:
+            with self.translating_errors():
+                async for response in call:
+                    take(response)
+        finally:
+            call.cancel()
+
+
+class Outbox(Generic[Item]):
+    """Feeds a request stream. gRPC would hide an exception of the source; this keeps it."""
+
+    def __init__(self) -> None:
+        self._failure: Exception | None = None
+
+    def feed(self, source: Iterable[Item]) -> Iterator[Item]:
+        """Yield the source's items, and end quietly if it fails."""
+        try:
+            yield from source
+        except Exception as error:
+            self._failure = error
+
+    async def feed_async(self, source: AsyncIterable[Item]) -> AsyncIterator[Item]:
+        """Like `feed`."""
+        try:
+            async for item in source:
+                yield item
+        except Exception as error:
+            self._failure = error
+
+    def raise_failure(self) -> None:
+        """Raise what the source raised, if anything."""
+        if self._failure is not None:
+            raise self._failure from None

@@ -1,0 +1,183 @@
+"""The checks that every engine must pass. Run each of `checks_for(engine)` in your own tests."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from teachline.engines import drawing
+from teachline.engines.contract import Engine, Finder, FindQuery, LearnContext, State
+from teachline.engines.errors import InvalidOptionsError, InvalidStateError, UnusableSamplesError
+from teachline.engines.geometry import Point, Pose, Region, Window
+from teachline.engines.samples import Image, SampleImage, SampleInstance, SampleModel, Samples
+
+Check = Callable[[Engine[Any]], None]
+
+_LABEL = "bracket"
+# The reference point is off centre, and x and y differ, so that mix-ups show.
+_WINDOW = Window(180, 140, Point(90 - 30, 70 + 10))
+_PARTS = (Point(400, 110), Point(130, 290))
+_TOLERANCE_PX = 1.5
+
+
+class ConformanceError(AssertionError):
+    """An engine breaks the contract."""
+
+
+def checks_for(engine: Engine[Any]) -> list[Check]:
+    """Return the checks that apply to an engine's tasks."""
+    checks: list[Check] = [
+        declares_its_options,
+        learns_the_same_plain_state_twice,
+        refuses_unusable_samples,
+        refuses_a_damaged_state,
+    ]
+    if "find" in engine.tasks:
+        checks += [
+            reports_reference_points_and_corners,
+            obeys_the_query,
+            takes_any_image,
+            says_when_it_was_cut_short,
+            is_thread_safe,
+        ]
+    return checks
+
+
+def declares_its_options(engine: Engine[Any]) -> None:
+    """Each option has a default and a sentence, and unknown ones are refused."""
+    _require(bool(engine.summary and engine.tasks), "it has no summary or no tasks")
+    for spec in engine.options.describe():
+        _require(spec.description.endswith("."), f"option {spec.name} has no sentence")
+    engine.options.parse({})
+    _require_raises(InvalidOptionsError, lambda: engine.options.parse({"no_such_option": 1}))
+
+
+def learns_the_same_plain_state_twice(engine: Engine[Any]) -> None:
+    """Learning is repeatable, reports its progress, and yields only data that can be stored."""
+    progress: list[float] = []
+    context = LearnContext(lambda share_done, stage: progress.append(share_done))
+    first, second = _learn(engine, context), _learn(engine)
+    _require(bool(progress) and all(0 <= share <= 1 for share in progress), "bad progress")
+    _require(list(first.labels) == [_LABEL], "the labels are wrong")
+    _require(json.loads(json.dumps(first.details)) == second.details, "the details vary")
+    _require(engine.options.parse(first.options).values() == second.options, "the options vary")
+    for name, array in first.arrays.items():
+        _require(array.dtype.kind in "biuf", f"array {name} is not of numbers")
+        _require(np.array_equal(array, second.arrays[name]), f"array {name} varies")
+    _require(engine.load(first).memory_bytes > 0, "the model reports no memory")
+
+
+def refuses_unusable_samples(engine: Engine[Any]) -> None:
+    """A flat picture teaches nothing."""
+    flat = Samples.of_templates([(_LABEL, np.full((60, 80), 128, np.uint8))])
+    options = engine.options.parse({})
+    _require_raises(UnusableSamplesError, lambda: engine.learn(flat, options, LearnContext()))
+
+
+def refuses_a_damaged_state(engine: Engine[Any]) -> None:
+    """A state may come from anyone's file."""
+    state = _learn(engine)
+    emptied = {name: array.ravel()[:0] for name, array in state.arrays.items()}
+    _require_raises(InvalidStateError, lambda: engine.load(replace(state, arrays={})))
+    _require_raises(InvalidStateError, lambda: engine.load(replace(state, arrays=emptied)))
+
+
+def reports_reference_points_and_corners(engine: Engine[Any]) -> None:
+    """Results follow the conventions."""
+    found = _finder(engine).find(_scene(_PARTS), FindQuery())
+    _require(not found.cut_short, "a plain search was cut short")
+    scores = [match.score for match in found.matches]
+    _require(scores == sorted(scores, reverse=True), "matches are not best first")
+    _require(_same_places([m.pose[:2] for m in found.matches], _PARTS), "the positions are wrong")
+    for match in found.matches:
+        _require(match.label == _LABEL and 0 <= match.score <= 1, "bad label or score")
+        _require(abs(match.pose.angle_deg) < 2, "the angle is wrong")
+        expected = _WINDOW.corners(match.pose)
+        _require(np.allclose(match.corners, expected, atol=_TOLERANCE_PX), "the corners are wrong")
+
+
+def obeys_the_query(engine: Engine[Any]) -> None:
+    """Modes, limits, regions and overrides work."""
+    finder, scene = _finder(engine), _scene(_PARTS)
+
+    def places(**query: Any) -> list[tuple[float, ...]]:
+        return [match.pose[:2] for match in finder.find(scene, FindQuery(**query)).matches]
+
+    upper, lower = _PARTS
+    upwards = Region(Point(280, 200), 560, 400, scan_direction="up")
+    _require(len(places(mode="best")) == len(places(max_results=1)) == 1, "too many matches")
+    _require(_same_places(places(mode="first"), [upper]), "first is not the topmost")
+    _require(_same_places(places(mode="first", region=upwards), [lower]), "the scan is ignored")
+    _require(_same_places(places(region=Region(lower, 9, 9, 30)), [lower]), "the region is wrong")
+    _require(places(region=Region(Point(-900, 0), 9, 9)) == [], "a region outside has matches")
+    _require(len(places(overrides={"min_score": 0.6})) == 2, "min_score cannot be overridden")
+    _require_raises(InvalidOptionsError, lambda: places(overrides={"no_such_option": 1}))
+
+
+def takes_any_image(engine: Engine[Any]) -> None:
+    """Colour, padded rows and read-only memory work, and empty frames have no matches."""
+    finder, scene = _finder(engine), _scene(_PARTS)
+    padded = np.pad(scene, ((0, 0), (0, 3)))[:, :-3]
+    padded.flags.writeable = False
+    for image in (padded, np.dstack([scene] * 3), scene[:399, :557]):
+        _require(len(finder.find(image, FindQuery()).matches) == 2, f"misses in {image.shape}")
+    for shape in ((1, 1), (3, 700), (700, 9), (479, 641)):
+        for grey in (0, 255):
+            blank = np.full(shape, grey, np.uint8)
+            _require(not finder.find(blank, FindQuery()).matches, f"a match in a blank {shape}")
+
+
+def says_when_it_was_cut_short(engine: Engine[Any]) -> None:
+    """Past its deadline a search may stop, but must then say so."""
+    found = _finder(engine).find(_scene(_PARTS), FindQuery(deadline=0))
+    _require(found.cut_short or len(found.matches) == 2, "matches are missing without a word")
+
+
+def is_thread_safe(engine: Engine[Any]) -> None:
+    """Searches that run side by side give what they give alone."""
+    finder = _finder(engine)
+    scenes = [_scene(_PARTS[: number % 3]) for number in range(12)]
+    alone = [finder.find(scene, FindQuery()) for scene in scenes]
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(lambda scene: finder.find(scene, FindQuery()), scenes))
+    _require(alone == together, "results differ between threads")
+
+
+def _scene(reference_points: Sequence[Point]) -> Image:
+    canvas = np.full((400, 560), 50, np.float32)
+    for x, y in reference_points:
+        drawing.draw(canvas, drawing.BRACKET, Pose(x + 30, y - 10), 200)
+    return drawing.photograph(canvas, noise=1)
+
+
+def _learn(engine: Engine[Any], context: LearnContext | None = None) -> State:
+    taught_at = Point(250, 200)
+    model = SampleModel(_LABEL, _WINDOW, [SampleInstance(0, Pose(*taught_at))])
+    samples = Samples([SampleImage(_scene([taught_at]))], [model])
+    return engine.learn(samples, engine.options.parse({}), context or LearnContext())
+
+
+def _finder(engine: Engine[Any]) -> Finder:
+    return cast(Finder, engine.load(_learn(engine)))
+
+
+def _same_places(found: Sequence[Sequence[float]], true: Sequence[Point]) -> bool:
+    near = [any(math.dist(place, point) < _TOLERANCE_PX for place in found) for point in true]
+    return len(found) == len(true) and all(near)
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise ConformanceError(fault)
+
+
+def _require_raises(kind: type[Exception], action: Callable[[], object]) -> None:
+    try:
+        action()
+    except kind:
+        return
+    raise ConformanceError(f"{kind.__name__} was not raised")

@@ -1,0 +1,132 @@
+"""Puts the server together, and takes it apart again."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+from grpc_reflection.v1alpha import reflection
+
+from teachline.server.classifiers.catalog import Catalog
+from teachline.server.config import ConfigError, Settings
+from teachline.server.learning.jobs import Jobs
+from teachline.server.searching import Searcher
+from teachline.server.services.boundary import ErrorBoundary
+from teachline.server.services.classifier import ClassifierService
+from teachline.server.services.learn import LearnService
+from teachline.server.services.search import SearchService
+from teachline.server.services.train import TrainService
+from teachline.server.store import versions
+from teachline.server.store.store import Store
+from teachline.server.tuning import tune_process
+from teachline.v1 import classifier_pb2_grpc, learn_pb2_grpc, search_pb2_grpc, train_pb2_grpc
+
+SERVICES = [f"teachline.v1.{name}Service" for name in ("Train", "Learn", "Search", "Classifier")]
+_GRACE_S = 3.0
+_ANY_HOST = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+
+
+@asynccontextmanager
+async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[str]:
+    """Serve a data folder that the caller has claimed, and give the address to call it at.
+
+    With `preload`, health turns to SERVING once the active classifiers are in memory.
+    """
+    tune_process()
+    async with AsyncExitStack() as stack:
+        store = Store(settings.data.absolute())
+        stack.callback(store.close)
+        active = await store.run(versions.active_versions)
+        catalog = Catalog(store, settings.classifier_memory_bytes, active)
+        stack.push_async_callback(catalog.close)
+        searcher = Searcher(catalog, settings)
+        stack.callback(searcher.close)
+        jobs = Jobs(store, catalog, settings)
+        await jobs.mark_interrupted()
+
+        server = grpc.aio.server(interceptors=[ErrorBoundary()], options=_options(settings))
+        train = TrainService(store, settings.max_image_pixels)
+        train_pb2_grpc.add_TrainServiceServicer_to_server(train, server)
+        learn_pb2_grpc.add_LearnServiceServicer_to_server(LearnService(store, jobs), server)
+        search = SearchService(searcher, settings)
+        search_pb2_grpc.add_SearchServiceServicer_to_server(search, server)
+        classifiers = ClassifierService(store, catalog)
+        classifier_pb2_grpc.add_ClassifierServiceServicer_to_server(classifiers, server)
+        status = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(status, server)
+        standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection([*SERVICES, *standard], server)
+
+        async def set_health(*, ready: bool) -> None:
+            value = HealthCheckResponse.SERVING if ready else HealthCheckResponse.NOT_SERVING
+            for service in ("", *SERVICES):
+                await status.set(service, value)
+
+        async def warm_up() -> None:
+            await catalog.preload()
+            await set_health(ready=True)
+
+        address = _bind(server, settings.listen)
+        if preload and active:
+            await set_health(ready=False)
+            stack.callback(asyncio.create_task(warm_up()).cancel)
+        else:
+            await set_health(ready=True)
+        await server.start()
+        # These run last to first: watchers hear of their jobs' end before the calls are cut.
+        stack.push_async_callback(server.stop, _GRACE_S)
+        stack.push_async_callback(jobs.close)
+        stack.push_async_callback(status.enter_graceful_shutdown)
+        yield address
+
+
+@contextmanager
+def serving_in_thread(settings: Settings) -> Iterator[str]:
+    """Like `serving`, for blocking code. Classifiers are loaded when they are first used."""
+    address: Future[str] = Future()
+    stop: Future[None] = Future()
+
+    async def serve() -> None:
+        try:
+            async with serving(settings, preload=False) as listening_at:
+                address.set_result(listening_at)
+                await asyncio.wrap_future(stop)
+        except Exception as error:
+            if address.done():
+                raise
+            address.set_exception(error)
+
+    thread = threading.Thread(target=asyncio.run, args=(serve(),), name="server")
+    thread.start()
+    try:
+        yield address.result()
+    finally:
+        stop.set_result(None)
+        thread.join()
+
+
+def _options(settings: Settings) -> list[tuple[str, int]]:
+    return [
+        ("grpc.max_receive_message_length", settings.max_message_bytes),
+        # Otherwise two servers would share one port without a word.
+        ("grpc.so_reuseport", 0),
+        # Lets clients ping an idle connection, and frees the streams of those that vanished.
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+        ("grpc.keepalive_time_ms", 30_000),
+    ]
+
+
+def _bind(server: grpc.aio.Server, listen: str) -> str:
+    try:
+        port = server.add_insecure_port(listen)
+    except RuntimeError:
+        raise ConfigError(
+            f"Cannot listen on {listen}: the port is taken, or the host is not this machine's."
+        ) from None
+    host = listen.rpartition(":")[0]
+    return f"{_ANY_HOST.get(host, host)}:{port}"

@@ -1,0 +1,1 @@
+"""Classifiers: their file, and the versions in memory."""

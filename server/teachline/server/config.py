@@ -1,0 +1,109 @@
+"""The server's settings. The command line beats the environment, which beats the file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+CONFIG_FILE_NAME = "teachline.toml"
+MEGABYTE = 2**20
+
+
+class ConfigError(Exception):
+    """The settings cannot be used. The message says why."""
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    """Each has a key in the configuration file, and an environment variable TEACHLINE_<KEY>."""
+
+    model_config = SettingsConfigDict(env_prefix="TEACHLINE_", extra="forbid", frozen=True)
+
+    data: Path = Field(
+        default_factory=lambda: user_data_path("teachline"),
+        description="The data folder. By default the user's data folder for `teachline`.",
+    )
+    listen: str = Field("127.0.0.1:50051", description="Host and port. Port 0 picks a free one.")
+    search_threads: int = Field(
+        default_factory=_usable_cores,
+        ge=1,
+        le=1024,
+        description="Frames searched at once. By default one for each core.",
+    )
+    max_waiting_searches: int = Field(
+        64, ge=0, description="Single calls that may wait for a thread; more are refused as BUSY."
+    )
+    max_streams: int = Field(64, ge=1, description="Open search streams; more are refused as BUSY.")
+    stream_queue_size: int = Field(
+        4, ge=1, le=64, description="Frames that wait in a stream which asks for no other number."
+    )
+    max_image_pixels: int = Field(
+        160_000_000, ge=1, le=700_000_000, description="Pixels of the largest image accepted."
+    )
+    classifier_memory_mb: float = Field(
+        2048,
+        gt=0,
+        le=1e9,
+        description="Memory for loaded classifiers, and the most that one may take.",
+    )
+    learn_processes: int = Field(1, ge=1, description="Learn jobs that run at once.")
+    max_learn_jobs: int = Field(
+        64, ge=1, description="Jobs queued or running; more are refused as BUSY."
+    )
+
+    @field_validator("listen")
+    @classmethod
+    def _check_address(cls, address: str) -> str:
+        host, _, port = address.rpartition(":")
+        if not (host and port.isdecimal() and int(port) < 2**16):
+            raise ValueError("it must be HOST:PORT, such as 127.0.0.1:50051")
+        return address
+
+    @property
+    def max_message_bytes(self) -> int:
+        """Room for the largest image in colour."""
+        return max(3 * self.max_image_pixels, 64 * MEGABYTE) + MEGABYTE
+
+    @property
+    def classifier_memory_bytes(self) -> int:
+        """The budget in bytes."""
+        return int(self.classifier_memory_mb * MEGABYTE)
+
+
+def load_settings(config_file: Path | None = None, **given: str | Path | None) -> Settings:
+    """Read the settings. Without a file named, the one in the data folder is read, if any."""
+    overrides = EnvSettingsSource(Settings)() | {k: v for k, v in given.items() if v is not None}
+    if config_file is None:
+        config_file = _validated(overrides, "the settings").data / CONFIG_FILE_NAME
+        if not config_file.exists():
+            return _validated(overrides, "the settings")
+    try:
+        from_file = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"Cannot read {config_file} as TOML in UTF-8: {error}") from None
+    from_file = {key.lower(): value for key, value in from_file.items()}
+    if isinstance(from_file.get("data"), str):
+        from_file["data"] = config_file.parent / Path(from_file["data"]).expanduser()
+    return _validated(from_file | overrides, f"{config_file} or the environment")
+
+
+def _validated(values: dict[str, Any], source: str) -> Settings:
+    unknown = sorted(set(values) - set(Settings.model_fields))
+    if unknown:
+        known = ", ".join(Settings.model_fields)
+        raise ConfigError(f'Unknown setting "{unknown[0]}" in {source}; there are: {known}.')
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise ConfigError(
+            f'"{problem["loc"][0]}" in {source} cannot be {problem["input"]!r}: {reason}.'
+        ) from None

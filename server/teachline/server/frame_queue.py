@@ -1,0 +1,54 @@
+"""The frames of one stream that wait for their turn."""
+
+import asyncio
+from collections import deque
+
+from teachline.server.errors import ServiceError
+from teachline.server.searching import Frame
+from teachline.v1 import error_pb2
+from teachline.v1.search_pb2 import FindResponse
+
+MAX_QUEUE_SIZE = 64
+# Bounds the notices of dropped frames for a caller who sends but does not read.
+_MOST_NOTICES = 1024
+_DROPPED = ServiceError(
+    error_pb2.ERROR_REASON_FRAME_DROPPED, "A newer frame arrived before this one was searched."
+)
+
+
+class FrameQueue:
+    """For one writer and one reader on the event loop. Order is kept under either policy."""
+
+    def __init__(self, size: int, *, newest_only: bool) -> None:
+        self._newest_only = newest_only
+        self._size = _MOST_NOTICES if newest_only else size
+        # A dropped frame leaves its response behind, and its pixels go.
+        self._items: deque[Frame | FindResponse] = deque()
+        self._closed = False
+        self._has_item = asyncio.Event()
+        self._has_room = asyncio.Event()
+
+    async def put(self, frame: Frame) -> None:
+        """Add a frame, and return once there is room for another."""
+        if self._newest_only and self._items and isinstance(waiting := self._items[-1], Frame):
+            self._items[-1] = waiting.refusal(_DROPPED)
+        self._items.append(frame)
+        self._has_item.set()
+        while len(self._items) >= self._size:
+            self._has_room.clear()
+            await self._has_room.wait()
+
+    def close(self) -> None:
+        """Say that no more frames will come."""
+        self._closed = True
+        self._has_item.set()
+
+    async def get(self) -> Frame | FindResponse | None:
+        """Return the next frame or the response for a dropped one, and None at the end."""
+        while not self._items:
+            if self._closed:
+                return None
+            self._has_item.clear()
+            await self._has_item.wait()
+        self._has_room.set()
+        return self._items.popleft()

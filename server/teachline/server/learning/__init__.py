@@ -1,0 +1,1 @@
+"""Learn jobs and the processes that run them."""

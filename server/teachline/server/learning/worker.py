@@ -1,0 +1,85 @@
+"""The child process: reads one order from standard input, and reports on standard output."""
+
+import os
+import sys
+import threading
+import time
+from typing import TextIO
+
+from teachline.engines.contract import LearnContext
+from teachline.engines.kernels import on_compile
+from teachline.engines.registry import get_engine
+from teachline.server.classifiers.file import ClassifierFile
+from teachline.server.errors import explain
+from teachline.server.learning.orders import (
+    COMPILING,
+    ORDERS,
+    CompileOrder,
+    Done,
+    Failure,
+    Order,
+    Progress,
+    Report,
+)
+
+_REPORT_INTERVAL_S = 0.1
+# The rest of the progress is left for checking and storing the result.
+_LEARNING_SHARE = 0.95
+
+
+class _Reporter:
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+        self._share_done = 0.0
+        self._stage = ""
+        self._last_sent = 0.0
+
+    def send(self, report: Report) -> None:
+        print(report.model_dump_json(), file=self._output, flush=True)
+
+    def progress(self, share_done: float, stage: str) -> None:
+        # `max` keeps its first argument when the second is NaN.
+        self._share_done = min(_LEARNING_SHARE, max(self._share_done, _LEARNING_SHARE * share_done))
+        if stage != self._stage or time.monotonic() - self._last_sent > _REPORT_INTERVAL_S:
+            self._stage, self._last_sent = stage, time.monotonic()
+            self.send(Progress(share_done=self._share_done, stage=stage[:200]))
+
+
+def main() -> None:
+    """Carry out one order."""
+    # What an engine prints must not mix with the reports.
+    reporter = _Reporter(os.fdopen(os.dup(1), "w", encoding="utf-8"))
+    os.dup2(2, 1)
+    order = ORDERS.validate_json(sys.stdin.buffer.readline())
+    threading.Thread(target=_exit_with_the_server, daemon=True).start()
+    try:
+        with on_compile(lambda: reporter.progress(0.0, COMPILING)):
+            _carry_out(order, reporter)
+    except Exception as error:
+        failure = explain(error)
+        reporter.send(Failure(reason=failure.reason, message=str(failure)))
+    else:
+        reporter.send(Done())
+
+
+def _carry_out(order: Order, reporter: _Reporter) -> None:
+    if isinstance(order, CompileOrder):
+        ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load()
+        return
+    engine = get_engine(order.provenance.engine)
+    options = engine.options.parse(order.parameters)
+    state = engine.learn(order.snapshot.samples(), options, LearnContext(reporter.progress))
+    reporter.progress(1.0, "Checking the classifier")
+    # Loading it here also compiles what the server will need.
+    engine.load(state)
+    order.output.write_bytes(ClassifierFile(order.provenance, time.time_ns(), state).to_bytes())
+
+
+def _exit_with_the_server() -> None:
+    """The server holds standard input open for as long as it lives."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

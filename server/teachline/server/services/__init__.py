@@ -1,0 +1,1 @@
+"""The gRPC servicers: they check and convert, and leave the work to others."""

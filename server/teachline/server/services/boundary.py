@@ -1,0 +1,56 @@
+"""Turns any exception in a servicer into a gRPC status, in one place."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, NoReturn
+
+import grpc
+
+from teachline.server.errors import explain
+
+Context = grpc.aio.ServicerContext[Any, Any]
+REASON_KEY = "teachline-reason"
+
+
+class ErrorBoundary(grpc.aio.ServerInterceptor):
+    """Wraps Teachline's own methods: coroutines, or async generators where responses stream."""
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        """Return the method's handler, guarded."""
+        handler = await continuation(handler_call_details)
+        if handler is None or not handler_call_details.method.startswith("/teachline."):
+            return handler
+        request_kind = "stream" if handler.request_streaming else "unary"
+        response_kind = "stream" if handler.response_streaming else "unary"
+        kind = f"{request_kind}_{response_kind}"
+        guard = _guard_stream if handler.response_streaming else _guard_call
+        return handler._replace(**{kind: guard(getattr(handler, kind))})
+
+
+def _guard_call(method: Callable[[Any, Context], Awaitable[Any]]) -> Any:
+    async def guarded(request: Any, context: Context) -> Any:
+        try:
+            return await method(request, context)
+        except Exception as error:
+            await _abort(context, error)
+
+    return guarded
+
+
+def _guard_stream(method: Callable[[Any, Context], AsyncIterator[Any]]) -> Any:
+    async def guarded(request: Any, context: Context) -> AsyncIterator[Any]:
+        try:
+            async for response in method(request, context):
+                yield response
+        except Exception as error:
+            await _abort(context, error)
+
+    return guarded
+
+
+async def _abort(context: Context, error: Exception) -> NoReturn:
+    failure = explain(error)
+    await context.abort(failure.code, str(failure), ((REASON_KEY, str(failure.reason)),))

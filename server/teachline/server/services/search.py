@@ -1,0 +1,105 @@
+"""SearchService."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+from teachline.server import fields
+from teachline.server.config import Settings
+from teachline.server.errors import busy, explain, invalid_field
+from teachline.server.frame_queue import MAX_QUEUE_SIZE, FrameQueue
+from teachline.server.searching import Frame, Searcher
+from teachline.server.services.boundary import Context
+from teachline.v1 import search_pb2_grpc, stream_pb2
+from teachline.v1.search_pb2 import FindRequest, FindResponse, FindStreamRequest
+
+_NEWEST_ONLY: dict[int, bool] = {
+    stream_pb2.QUEUE_POLICY_UNSPECIFIED: False,
+    stream_pb2.QUEUE_POLICY_EVERY_FRAME: False,
+    stream_pb2.QUEUE_POLICY_NEWEST_ONLY: True,
+}
+
+
+class _Places:
+    """Admits up to a number of callers at once, and refuses the rest at once."""
+
+    def __init__(self, count: int, refusal: str) -> None:
+        self._free = count
+        self._refusal = refusal
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        if self._free == 0:
+            raise busy(self._refusal)
+        self._free -= 1
+        try:
+            yield
+        finally:
+            self._free += 1
+
+
+class SearchService(search_pb2_grpc.SearchServiceServicer):
+    """Each stream searches one frame at a time, so that no stream can starve another."""
+
+    def __init__(self, searcher: Searcher, settings: Settings) -> None:
+        self._searcher = searcher
+        self._queue_size = settings.stream_queue_size
+        self._calls = _Places(
+            settings.search_threads + settings.max_waiting_searches,
+            f"{settings.max_waiting_searches} searches are waiting; try again, or use a stream.",
+        )
+        self._streams = _Places(
+            settings.max_streams,
+            f"{settings.max_streams} streams are open; close one, or raise max_streams.",
+        )
+
+    async def Find(self, request: FindRequest, context: Context) -> FindResponse:
+        with self._calls.take():
+            return await self._searcher.find(self._receive(request, context))
+
+    async def FindStream(
+        self, request_iterator: AsyncIterator[FindStreamRequest], context: Context
+    ) -> AsyncIterator[FindResponse]:
+        with self._streams.take():
+            first = await anext(request_iterator, None)
+            if first is None:
+                return
+            queue = self._queue_for(first.options)
+            reading = asyncio.create_task(self._read(first, request_iterator, context, queue))
+            try:
+                while (item := await queue.get()) is not None:
+                    yield await self._answer(item) if isinstance(item, Frame) else item
+                await reading
+            finally:
+                reading.cancel()
+
+    def _receive(self, request: FindRequest, context: Context) -> Frame:
+        return self._searcher.receive(request, context.time_remaining())
+
+    def _queue_for(self, options: stream_pb2.StreamOptions) -> FrameQueue:
+        fields.choice(options.policy, "options.policy", _NEWEST_ONLY)
+        if options.queue_size > MAX_QUEUE_SIZE:
+            raise invalid_field(f"options.queue_size must be at most {MAX_QUEUE_SIZE}.")
+        size = options.queue_size or self._queue_size
+        return FrameQueue(size, newest_only=_NEWEST_ONLY[options.policy])
+
+    async def _read(
+        self,
+        first: FindStreamRequest,
+        rest: AsyncIterator[FindStreamRequest],
+        context: Context,
+        queue: FrameQueue,
+    ) -> None:
+        try:
+            if first.HasField("request"):
+                await queue.put(self._receive(first.request, context))
+            async for message in rest:
+                await queue.put(self._receive(message.request, context))
+        finally:
+            queue.close()
+
+    async def _answer(self, frame: Frame) -> FindResponse:
+        try:
+            return await self._searcher.find(frame)
+        except Exception as error:
+            return frame.refusal(explain(error))

@@ -1,0 +1,178 @@
+"""TrainService."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from google.protobuf.empty_pb2 import Empty
+
+from teachline.server import fields, images, uploads
+from teachline.server.errors import ServiceError, invalid_field
+from teachline.server.services.boundary import Context
+from teachline.server.store import instances, models, training_images, training_sets
+from teachline.server.store.store import Store
+from teachline.server.store.training_images import NewImage
+from teachline.v1 import train_pb2 as pb
+from teachline.v1 import train_pb2_grpc
+from teachline.v1.image_pb2 import Pixels
+
+
+class TrainService(train_pb2_grpc.TrainServiceServicer):
+    """See train.proto."""
+
+    def __init__(self, store: Store, max_pixels: int) -> None:
+        self._store = store
+        self._max_pixels = max_pixels
+
+    async def CreateTrainingSet(
+        self, request: pb.CreateTrainingSetRequest, context: Context
+    ) -> pb.TrainingSet:
+        return await self._store.run(training_sets.create_set, request)
+
+    async def GetTrainingSet(
+        self, request: pb.GetTrainingSetRequest, context: Context
+    ) -> pb.TrainingSet:
+        return await self._store.run(training_sets.get_set, request.name)
+
+    async def ListTrainingSets(
+        self, request: pb.ListTrainingSetsRequest, context: Context
+    ) -> pb.ListTrainingSetsResponse:
+        return await self._store.run(training_sets.list_sets, request)
+
+    async def UpdateTrainingSet(
+        self, request: pb.UpdateTrainingSetRequest, context: Context
+    ) -> pb.TrainingSet:
+        return await self._store.run(training_sets.update_set, request)
+
+    async def DeleteTrainingSet(
+        self, request: pb.DeleteTrainingSetRequest, context: Context
+    ) -> Empty:
+        await self._store.delete_unused(
+            await self._store.run(training_sets.delete_set, request.name)
+        )
+        return Empty()
+
+    async def CreateImage(
+        self, request: pb.CreateImageRequest, context: Context
+    ) -> pb.TrainingImage:
+        async with self._store.holding() as held:
+            image = await self._write_image(request, held)
+            await asyncio.to_thread(self._store.files.sync)
+            return await self._store.run(training_images.create_image, request.training_set, image)
+
+    async def ImportImages(
+        self, request_iterator: AsyncIterator[pb.ImportImagesRequest], context: Context
+    ) -> pb.ImportImagesResponse:
+        training_set, labelled = "", list[tuple[str, NewImage]]()
+        async with self._store.holding() as held:
+            async for request in request_iterator:
+                if not labelled:
+                    training_set = request.training_set
+                    await self._store.run(training_sets.set_id, training_set)
+                try:
+                    label = request.label and fields.name(request.label, "label")
+                    labelled.append((label, await self._write_image(request, held)))
+                except ServiceError as error:
+                    name = request.name or f"image {len(labelled) + 1}"
+                    raise ServiceError(
+                        error.reason, f"{name}: {error} Nothing was added."
+                    ) from None
+                if request.last:
+                    await asyncio.to_thread(self._store.files.sync)
+                    return await self._store.run(models.import_images, training_set, labelled)
+        raise invalid_field("The stream ended without a message marked `last`. Nothing was added.")
+
+    async def GetImage(self, request: pb.GetImageRequest, context: Context) -> pb.TrainingImage:
+        return await self._store.run(training_images.get_image, request.training_set, request.id)
+
+    async def ListImages(
+        self, request: pb.ListImagesRequest, context: Context
+    ) -> pb.ListImagesResponse:
+        return await self._store.run(training_images.list_images, request)
+
+    async def UpdateImage(
+        self, request: pb.UpdateImageRequest, context: Context
+    ) -> pb.TrainingImage:
+        mask = await asyncio.to_thread(uploads.encoded_mask, request, self._max_pixels)
+        return await self._store.run(training_images.update_image, request, mask)
+
+    async def DeleteImage(self, request: pb.DeleteImageRequest, context: Context) -> Empty:
+        await self._store.delete_unused(
+            await self._store.run(training_images.delete_image, request)
+        )
+        return Empty()
+
+    async def DownloadPixels(
+        self, request: pb.DownloadPixelsRequest, context: Context
+    ) -> AsyncIterator[Pixels]:
+        source = await self._store.run(training_images.pixel_source, request)
+        if isinstance(source, str):
+            source = await asyncio.to_thread(self._store.files.path(source).read_bytes)
+        for band in images.bands(await asyncio.to_thread(images.decode_file, source)):
+            yield band
+
+    async def CreateClass(
+        self, request: pb.CreateClassRequest, context: Context
+    ) -> pb.TrainingClass:
+        return await self._store.run(training_sets.create_class, request)
+
+    async def ListClasses(
+        self, request: pb.ListClassesRequest, context: Context
+    ) -> pb.ListClassesResponse:
+        return await self._store.run(training_sets.list_classes, request)
+
+    async def UpdateClass(
+        self, request: pb.UpdateClassRequest, context: Context
+    ) -> pb.TrainingClass:
+        return await self._store.run(training_sets.update_class, request)
+
+    async def DeleteClass(self, request: pb.DeleteClassRequest, context: Context) -> Empty:
+        await self._store.run(training_sets.delete_class, request)
+        return Empty()
+
+    async def CreateModel(self, request: pb.CreateModelRequest, context: Context) -> pb.Model:
+        mask = await asyncio.to_thread(uploads.encoded_mask, request, self._max_pixels)
+        return await self._store.run(models.create_model, request, mask)
+
+    async def GetModel(self, request: pb.GetModelRequest, context: Context) -> pb.Model:
+        return await self._store.run(models.get_model, request.training_set, request.id)
+
+    async def ListModels(
+        self, request: pb.ListModelsRequest, context: Context
+    ) -> pb.ListModelsResponse:
+        return await self._store.run(models.list_models, request)
+
+    async def UpdateModel(self, request: pb.UpdateModelRequest, context: Context) -> pb.Model:
+        mask = await asyncio.to_thread(uploads.encoded_mask, request, self._max_pixels)
+        return await self._store.run(models.update_model, request, mask)
+
+    async def DeleteModel(self, request: pb.DeleteModelRequest, context: Context) -> Empty:
+        await self._store.run(models.delete_model, request)
+        return Empty()
+
+    async def CreateInstance(
+        self, request: pb.CreateInstanceRequest, context: Context
+    ) -> pb.Instance:
+        return await self._store.run(instances.create_instance, request)
+
+    async def GetInstance(self, request: pb.GetInstanceRequest, context: Context) -> pb.Instance:
+        return await self._store.run(instances.get_instance, request.training_set, request.id)
+
+    async def ListInstances(
+        self, request: pb.ListInstancesRequest, context: Context
+    ) -> pb.ListInstancesResponse:
+        return await self._store.run(instances.list_instances, request)
+
+    async def UpdateInstance(
+        self, request: pb.UpdateInstanceRequest, context: Context
+    ) -> pb.Instance:
+        return await self._store.run(instances.update_instance, request)
+
+    async def DeleteInstance(self, request: pb.DeleteInstanceRequest, context: Context) -> Empty:
+        await self._store.run(instances.delete_instance, request)
+        return Empty()
+
+    async def _write_image(
+        self, request: pb.CreateImageRequest | pb.ImportImagesRequest, held: list[str]
+    ) -> NewImage:
+        write = uploads.write_image
+        return await asyncio.to_thread(write, request, self._store.files, held, self._max_pixels)

@@ -1,0 +1,1 @@
+"""What the server keeps on disk: SQLite for metadata, content-addressed files for the rest."""

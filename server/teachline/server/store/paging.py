@@ -1,0 +1,48 @@
+"""Pages of a list. A token is the last key shown, so edits between pages skip nothing."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from teachline.server.errors import invalid_field
+from teachline.server.store.store import Database, Row
+
+_DEFAULT_SIZE, _LARGEST_SIZE = 100, 1000
+
+
+class PageRequest(Protocol):
+    """Any List request."""
+
+    page_size: int
+    page_token: str
+
+
+def page_size(request: PageRequest) -> int:
+    """Return how many items to send."""
+    return min(request.page_size or _DEFAULT_SIZE, _LARGEST_SIZE)
+
+
+def page(
+    database: Database,
+    request: PageRequest,
+    query: str,
+    values: Sequence[Any],
+    key: Literal["id", "version", "name", "label"],
+    *,
+    newest_first: bool = False,
+) -> tuple[list[Row], str]:
+    """Return one page of a query's rows by a unique column, and the next page's token."""
+    size, token = page_size(request), request.page_token
+    after, condition = [], ""
+    if token:
+        is_number = key in ("id", "version")
+        if is_number and not (token.isascii() and token.isdecimal() and len(token) < 12):
+            raise invalid_field("page_token is not one that this list gave out.")
+        after, condition = (
+            [int(token) if is_number else token],
+            f"WHERE {key} {'<' if newest_first else '>'} ?",
+        )
+    order = f"{key} DESC" if newest_first else key
+    rows = database.execute(
+        f"SELECT * FROM ({query}) {condition} ORDER BY {order} LIMIT ?", [*values, *after, size + 1]
+    ).fetchall()
+    return rows[:size], str(rows[size - 1][key]) if len(rows) > size else ""

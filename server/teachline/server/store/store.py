@@ -1,0 +1,104 @@
+"""Opens a data folder, and runs every transaction on one thread of its own."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from importlib.resources import files as package_files
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from teachline.server.config import ConfigError
+from teachline.server.store.files import Files
+
+FORMAT_VERSION = 1
+
+Database = sqlite3.Connection
+Row = sqlite3.Row
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Store:
+    """The database and the files of a data folder, which the caller has locked."""
+
+    def __init__(self, data: Path) -> None:
+        self._database = _open(data / "teachline.db")
+        self.files = Files(data)
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+        # A crash may have left files that were written but never recorded.
+        self._thread.submit(self._delete_unused, self.files.digests())
+
+    def close(self) -> None:
+        """Finish what is queued, then close."""
+        self._thread.shutdown()
+        self._database.close()
+
+    async def run(
+        self,
+        transaction: Callable[Concatenate[Database, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run a function as one transaction. It is on disk on return, or undone on an error."""
+
+        def run_whole() -> Result:
+            with self._database:
+                self._database.execute("BEGIN")
+                return transaction(self._database, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, run_whole)
+
+    async def delete_unused(self, digests: Iterable[str]) -> None:
+        """Delete those of these files that no row names and nobody holds."""
+        await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._delete_unused, digests)))
+
+    @asynccontextmanager
+    async def holding(self) -> AsyncIterator[list[str]]:
+        """Give a list for the digests of held files, and let them go afterwards."""
+        held: list[str] = []
+        try:
+            yield held
+        finally:
+            await self.let_go(held)
+
+    async def let_go(self, digests: list[str]) -> None:
+        """Undo one hold on each file, and delete those that nothing needs any more."""
+        self.files.let_go(digests)
+        await self.delete_unused(digests)
+
+    def _delete_unused(self, digests: Iterable[str]) -> None:
+        for digest in set(digests):
+            used = self._database.execute("SELECT 1 FROM used_files WHERE file = ?", (digest,))
+            if used.fetchone() is None:
+                self.files.delete_unless_held(digest)
+
+
+def timestamp(nanoseconds: int) -> Timestamp:
+    """Convert a stored time."""
+    seconds, nanos = divmod(nanoseconds, 10**9)
+    return Timestamp(seconds=seconds, nanos=nanos)
+
+
+def _open(path: Path) -> Database:
+    database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    database.row_factory = Row
+    try:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError as error:
+        raise ConfigError(f"Cannot open {path}: {error}.") from None
+    if version > FORMAT_VERSION:
+        raise ConfigError(f"{path.parent} was written by a newer Teachline; upgrade to open it.")
+    database.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+    )
+    if version == 0:
+        # Else every file would count as unused, and be deleted.
+        if any((path.parent / "files").glob("*")):
+            raise ConfigError(f"{path.parent} has files, but {path.name} is missing or empty.")
+        schema = package_files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+        database.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    return database

@@ -1,0 +1,21 @@
+"""Settings of the whole process that make frames cheaper."""
+
+import ctypes
+import platform
+
+import cv2
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    """Give each search one thread, and keep freed frames' memory for the next frames."""
+    # The server runs searches side by side; threads inside each would only compete.
+    cv2.setNumThreads(1)
+    # The server tells callers of damaged files itself.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    if platform.libc_ver()[0] == "glibc":
+        # By default every frame is mapped afresh, and each of its pages then faults.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)

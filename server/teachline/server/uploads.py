@@ -1,0 +1,46 @@
+"""Checks and writes the pictures and masks that callers teach with. It blocks: use a thread."""
+
+from typing import Literal, Protocol
+
+from teachline.server import fields, images
+from teachline.server.store.files import Files
+from teachline.server.store.training_images import (
+    LONGEST_IMAGE_NAME,
+    EncodedMask,
+    NewImage,
+    fitting,
+)
+from teachline.v1.image_pb2 import ImageInput
+from teachline.v1.train_pb2 import CreateImageRequest, ImportImagesRequest
+
+
+class _MayHaveMask(Protocol):
+    @property
+    def mask(self) -> ImageInput: ...
+    def HasField(self, field_name: Literal["mask"]) -> bool: ...  # noqa: N802
+
+
+def encoded_mask(request: _MayHaveMask, max_pixels: int) -> EncodedMask | None:
+    """Return a request's mask as it is stored."""
+    if not request.HasField("mask"):
+        return None
+    mask = images.decode_mask(request.mask, max_pixels)
+    return EncodedMask(images.mask_to_file(mask), width=mask.shape[1], height=mask.shape[0])
+
+
+def write_image(
+    request: CreateImageRequest | ImportImagesRequest,
+    files: Files,
+    held: list[str],
+    max_pixels: int,
+) -> NewImage:
+    """Write a request's picture, a file as it came and pixels as PNG, and add it to `held`."""
+    name = fields.text(request.name, "name", LONGEST_IMAGE_NAME)
+    pixels = images.decode(request.image, max_pixels)
+    height, width = pixels.shape[:2]
+    mask_png = fitting(encoded_mask(request, max_pixels), width, height, "picture")
+    file = files.write_held(request.image.encoded or images.encode_png(pixels))
+    held.append(file)
+    return NewImage(
+        name=name, file=file, width=width, height=height, color=pixels.ndim == 3, mask_png=mask_png
+    )

@@ -1,0 +1,44 @@
+"""Drawn pictures with known poses."""
+
+import math
+
+import cv2
+import numpy as np
+
+from teachline.engines import drawing
+from teachline.engines.geometry import Pose, wrap_degrees
+
+DARK, BRIGHT = 50, 200
+
+
+def canvas(*poses, outline=drawing.BRACKET, size=(640, 480)):
+    pixels = np.full(size[::-1], DARK, np.float32)
+    for pose in poses:
+        drawing.draw(pixels, outline, pose, BRIGHT)
+    return pixels
+
+
+def scene(*poses, outline=drawing.BRACKET, size=(640, 480), noise=2.0, seed=0):
+    return drawing.photograph(canvas(*poses, outline=outline, size=size), noise=noise, seed=seed)
+
+
+def template_of(outline):
+    """Return a picture whose centre is the outline's origin."""
+    reach_x, reach_y = np.ceil(np.abs(np.concatenate(outline)).max(axis=0)).astype(int) + 8
+    size = (2 * reach_x + 1, 2 * reach_y + 1)
+    return scene(Pose(reach_x, reach_y), outline=outline, size=size, noise=1.0, seed=99)
+
+
+def errors(found, true):
+    """Return the distance in pixels and the turn in degrees between two poses."""
+    return math.dist(found[:2], true[:2]), abs(wrap_degrees(found.angle_deg - true.angle_deg))
+
+
+def encoded(pixels, suffix=".png"):
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+TEMPLATE = template_of(drawing.BRACKET)
+# One bracket, and where it lies.
+POSE = Pose(300.25, 211.5, 37.0)
+FRAME = scene(POSE)
