@@ -34,6 +34,12 @@ def errors(found, true):
     return math.dist(found[:2], true[:2]), abs(wrap_degrees(found.angle_deg - true.angle_deg))
 
 
+def is_near(found, true, px=0.05, deg=0.03):
+    """The default tolerances are the documented accuracy."""
+    distance, turn = errors(found, true)
+    return distance <= px and turn <= deg
+
+
 def encoded(pixels, suffix=".png"):
     return cv2.imencode(suffix, pixels)[1].tobytes()
 

@@ -29,8 +29,13 @@ def ray_at(x: float, y: float, step_x: float, step_y: float) -> Ray:
 
 @inner_kernel
 def grey_on(image: Image, ray: Ray, steps: int) -> float:
-    """Return the bilinear grey value some steps along a ray, at a point that `is_inside`."""
-    x, y = ray.x + steps * ray.step_x, ray.y + steps * ray.step_y
+    """Return the bilinear grey value some steps along a ray; past the border, the border's.
+
+    The image must be at least 2x2 pixels, as it is once any point `is_inside`.
+    """
+    height, width = image.shape
+    x = min(max(ray.x + steps * ray.step_x, 0), (width - 1) * _ONE - 1)
+    y = min(max(ray.y + steps * ray.step_y, 0), (height - 1) * _ONE - 1)
     # Unsigned indices spare numba's check for negative ones.
     column, next_column = np.uint64(x >> _BITS), np.uint64((x >> _BITS) + 1)
     row, next_row = np.uint64(y >> _BITS), np.uint64((y >> _BITS) + 1)
@@ -45,11 +50,9 @@ def grey_on(image: Image, ray: Ray, steps: int) -> float:
 
 @inner_kernel
 def is_inside(image: Image, x: float, y: float, margin_x: float, margin_y: float) -> bool:
-    """Tell whether `grey_on` may be called within the margins of a point. False for NaN."""
+    """Tell whether a point lies inside an image by the margins. False for NaN."""
     height, width = image.shape
-    # The slack covers the rounding to fixed point.
-    left, top = margin_x + 1e-3, margin_y + 1e-3
-    return bool(left <= x < width - 1 - left and top <= y < height - 1 - top)
+    return bool(margin_x <= x < width - 1 - margin_x and margin_y <= y < height - 1 - margin_y)
 
 
 @inner_kernel

@@ -10,7 +10,18 @@ from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.geometry import Point, Pose, Region
 from teachline.engines.samples import Samples
 from teachline.engines.shape import search
-from tests.scenes import BRIGHT, DARK, FRAME, POSE, TEMPLATE, canvas, errors, scene, template_of
+from tests.scenes import (
+    BRIGHT,
+    DARK,
+    FRAME,
+    POSE,
+    TEMPLATE,
+    canvas,
+    errors,
+    is_near,
+    scene,
+    template_of,
+)
 
 
 @pytest.fixture(scope="module")
@@ -220,7 +231,7 @@ def test_region_gives_the_same_pose_as_the_whole_frame(model):
     pose = Pose(1500.4, 900.7, 77)
     frame = scene(pose, Pose(300, 300), size=(2000, 1300))
     (near,) = model.find(frame, FindQuery(region=Region(Point(1502, 899), 20, 8, 15))).matches
-    assert min(errors(near.pose, match.pose) for match in find(model, frame)) < (0.005, 0.005)
+    assert any(is_near(near.pose, match.pose, 0.005, 0.005) for match in find(model, frame))
 
 
 def test_colour_channel_shows_what_grey_does_not():

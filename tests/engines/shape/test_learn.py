@@ -14,7 +14,7 @@ from teachline.engines.geometry import Point, Pose, Window
 from teachline.engines.samples import SampleImage, SampleInstance, SampleModel, Samples
 from teachline.engines.shape.engine import ShapeEngine
 from teachline.engines.shape.options import ShapeOptions
-from tests.scenes import FRAME, POSE, TEMPLATE, canvas, errors, scene, template_of
+from tests.scenes import FRAME, POSE, TEMPLATE, canvas, errors, is_near, scene, template_of
 
 WINDOW = Window.centered(221, 181)
 UPRIGHT = Pose(320, 240)
@@ -76,7 +76,7 @@ def test_more_instances_drop_the_edges_that_are_not_the_parts():
     roughly = [UPRIGHT, Pose(303, 248, 73), Pose(338, 234, -154)]
     match = best(one_model(images, roughly))
     assert match.score > 0.97
-    assert errors(match.pose, POSE) < (0.05, 0.03)
+    assert is_near(match.pose, POSE, 0.05, 0.03)
 
 
 def test_unlike_instances_of_a_model_are_each_found():
@@ -85,14 +85,14 @@ def test_unlike_instances_of_a_model_are_each_found():
     model = learn(one_model(images, [UPRIGHT, UPRIGHT]))
     for frame in (FRAME, scene(POSE, outline=washer)):
         (match,) = model.find(frame, FindQuery()).matches
-        assert errors(match.pose, POSE) < (0.1, 0.2)
+        assert is_near(match.pose, POSE, 0.1, 0.2)
 
 
 def test_choices_are_recorded_and_can_be_overridden(state):
     chosen = {"min_score", "min_contrast", "edge_tolerance_px", "scan_shrink"}
     assert chosen <= state.options.keys()
     assert state.options["max_overlap"] == 0.3
-    slightly_larger = scene(POSE._replace(scale=1.05))
+    slightly_larger = scene(POSE._replace(scale=1.035))
     strict, lenient = (learn(TEMPLATE, edge_tolerance_px=px, scan_shrink=4) for px in (1, 4))
     query = FindQuery(overrides={"min_score": 0.9})
     assert not strict.find(slightly_larger, query).matches
@@ -116,7 +116,7 @@ def noise(level):
         (noise(0), "featureless"),
         (noise(2), "featureless"),
         (noise(8), "featureless"),
-        (np.tile(np.arange(160, dtype=np.uint8), (120, 1)), "featureless"),
+        (np.tile(np.arange(160, dtype=np.uint8), (120, 1)), "all run one way"),
         (TEMPLATE[:1, :1], "featureless"),
         (TEMPLATE[:3], "featureless"),
         (TEMPLATE[50:85, :18], "all run one way"),
@@ -145,7 +145,7 @@ def test_any_picture_is_refused_or_found_in_itself(width, height, blur, seed):
     true = Pose(20 + (width - 1) / 2, 20 + (height - 1) / 2)
     matches = model.find(frame, FindQuery(overrides={"max_overlap": 1})).matches
     if min(width, height) >= 24:
-        assert errors(matches[0].pose, true) < (0.1, 0.3)
+        assert is_near(matches[0].pose, true, 0.1, 0.3)
 
 
 @given(st.data())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from teachline.engines.edges import CONTRAST, NORMAL_X, NORMAL_Y, Edges, X, Y
 from teachline.engines.kernels import inner_kernel, kernel
 from teachline.engines.samples import Image
-from teachline.engines.shape.template import PROFILE_REACH, Placement
+from teachline.engines.shape.template import Placement
 from teachline.engines.subpixel import Ray, grey_on, is_inside, peak_offset, ray_at
 
 # An edge counts in full up to the first value, and not at all from the second.
@@ -70,8 +70,7 @@ def locate(edges: Edges, index: int, view: Projection) -> tuple[float, float, fl
 def sight(image: Image, edges: Edges, index: int, view: Projection, faintest: float) -> Sighting:
     """Return the strongest edge of the right polarity within 1.5 steps of a point."""
     x, y, step_x, step_y = locate(edges, index, view)
-    margin = PROFILE_REACH * max(abs(step_x), abs(step_y))
-    if not is_inside(image, x, y, margin, margin):
+    if not is_inside(image, x, y, 0.0, 0.0):
         return Sighting(0.0, 0.0, 0.0, 0.0)
 
     ray = ray_at(x, y, step_x, step_y)
@@ -106,8 +105,7 @@ def sight(image: Image, edges: Edges, index: int, view: Projection, faintest: fl
 def rise(image: Image, edges: Edges, index: int, view: Projection) -> float:
     """Return the rise in grey along a point's normal, less half of any rise sideways."""
     x, y, step_x, step_y = locate(edges, index, view)
-    margin = max(abs(step_x), abs(step_y))
-    if not is_inside(image, x, y, margin, margin):
+    if not is_inside(image, x, y, 0.0, 0.0):
         return 0.0
     along = _rise_over(image, ray_at(x, y, step_x, step_y))
     sideways = _rise_over(image, ray_at(x, y, -step_y, step_x))

@@ -1,0 +1,133 @@
+import asyncio
+import socket
+import subprocess
+import sys
+
+import grpc
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from teachline.client import AsyncClient, Client, Frame, Reason, Sample, TeachlineError
+from teachline.client.folders import read_class_folders
+from teachline.client.inputs import image_message
+from teachline.client.search import stream_request
+from teachline.v1 import error_pb2, search_pb2
+from tests.failures import refused
+from tests.scenes import FRAME, TEMPLATE, encoded
+
+
+def test_client_imports_nothing_heavy():
+    heavy = "{'cv2', 'numba', 'PIL', 'pydantic', 'rich'}"
+    code = f"import sys, teachline.client; print(sorted({heavy} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_both_clients_have_the_same_methods():
+    blocking, asynchronous = ({n for n in dir(c) if n[0] != "_"} for c in (Client, AsyncClient))
+    assert blocking == asynchronous
+
+
+def test_reasons_mirror_the_proto():
+    assert {f"ERROR_REASON_{r.name}": r.value for r in Reason} == dict(
+        error_pb2.ErrorReason.items()
+    )
+
+
+@given(
+    st.integers(0, 300), st.integers(0, 300), st.sampled_from([(), (3,), (4,)]), st.integers(1, 2)
+)
+def test_spliced_request_equals_the_plain_one(height, width, channels, step):
+    array = np.random.default_rng(0).integers(0, 256, (height, width, *channels), np.uint8)[
+        :, ::step
+    ]
+    parsed = search_pb2.FindStreamRequest.FromString(stream_request("c", Frame(array, "id"), {}))
+    plain = search_pb2.FindRequest(
+        classifier="c", image=image_message(array), request_id="id", mode="SEARCH_MODE_ALL"
+    )
+    assert parsed.request == plain
+
+
+def test_every_kind_of_picture_gives_the_same_match(client, bracket, tmp_path):
+    file = tmp_path / "Teil ä.PNG"
+    file.write_bytes(encoded(FRAME))
+    deep = [FRAME.astype(np.uint16) << shift for shift in (2, 4, 8)]
+    pictures = [
+        np.asfortranarray(FRAME),
+        np.dstack([FRAME] * 3),
+        FRAME[..., None],
+        *deep,
+        file,
+        str(file),
+        file.read_bytes(),
+    ]
+    expected = client.find(bracket, FRAME).matches
+    assert all(client.find(bracket, picture).matches == expected for picture in pictures)
+
+
+def test_mistakes_in_a_call_are_named(client, bracket):
+    with refused(Reason.INVALID_IMAGE, "float64"):
+        client.find(bracket, FRAME / 255)
+    with pytest.raises(TypeError, match="max_overlap"):
+        client.find(bracket, FRAME, max_overlap=0.5)
+
+
+def broken_camera():
+    yield FRAME
+    raise OSError("cable")
+
+
+def test_failing_source_raises_after_the_frames_before_it(client, bracket):
+    answers = client.find_stream(bracket, broken_camera())
+    assert next(answers).matches
+    with pytest.raises(OSError, match="cable"):
+        next(answers)
+
+
+def test_absent_server_is_named():
+    with socket.socket() as unserved:
+        unserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unserved.getsockname()[1]}"
+        with Client(address) as client, pytest.raises(TeachlineError, match=address) as caught:
+            client.list_engines()
+    assert caught.value.code == grpc.StatusCode.UNAVAILABLE
+
+
+def test_asyncio_client_does_the_main_job(server, client, name):
+    async def camera():
+        yield Frame(FRAME, "good")
+        yield Frame(b"", "bad")
+
+    async def job():
+        async with AsyncClient(server.address) as own:
+            await own.create_training_set(name)
+            await own.import_images(name, [Sample(TEMPLATE, "bracket")])
+            await own.learn(name, "shape")
+            await own.import_version(await own.export_version(name))
+            with refused(Reason.NOT_FOUND):
+                await own.find("nobody", FRAME)
+            with pytest.raises(OSError, match="cable"):
+                _ = [result async for result in own.find_stream(name, broken_camera())]
+            singles = await asyncio.gather(*(own.find(name, FRAME) for _ in range(8)))
+            return singles, [result async for result in own.find_stream(name, camera())]
+
+    singles, (good, bad) = asyncio.run(job())
+    assert {result.matches for result in [*singles, good]} == {client.find(name, FRAME).matches}
+    assert (good.version, bad.request_id, bad.error.reason) == (2, "bad", Reason.INVALID_IMAGE)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (["a/x.png", "loose.png"], "in no class folder"),
+        (["a/x.png", "b/notes.txt"], "b has no pictures"),
+        (["notes.txt"], "no class folders"),
+    ],
+)
+def test_ambiguous_class_folders_are_refused(tmp_path, files, cause):
+    for file in files:
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).touch()
+    with refused(Reason.INVALID_FIELD, cause):
+        read_class_folders(tmp_path)

@@ -1,0 +1,100 @@
+import contextlib
+import io
+
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from teachline.server.errors import ServiceError
+from teachline.server.images import decode, decode_file
+from teachline.v1 import image_pb2
+from tests.scenes import TEMPLATE, encoded
+
+GREY = TEMPLATE[::3, ::3].copy()
+RGB = np.dstack([GREY, GREY // 2, 255 - GREY])
+SUFFIXES = [".png", ".jpg", ".bmp", ".tif", ".pgm"]
+LIMIT = 10**6
+
+
+def raw(array, pixel_format, padding=0):
+    rows = np.pad(array.reshape(len(array), -1).view(np.uint8), ((0, 0), (0, padding)))
+    pixels = image_pb2.Pixels(
+        width=array.shape[1],
+        height=array.shape[0],
+        format=f"PIXEL_FORMAT_{pixel_format}",
+        stride_bytes=rows.shape[1] if padding else 0,
+        data=rows.tobytes(),
+    )
+    return decode(image_pb2.ImageInput(pixels=pixels), LIMIT)
+
+
+def saved(image, file_format, **options):
+    file = io.BytesIO()
+    image.save(file, file_format, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("padding", [0, 3])
+def test_every_pixel_format_gives_the_same_picture(padding):
+    assert np.array_equal(raw(GREY, "MONO8", padding), GREY)
+    assert np.array_equal(raw(RGB, "RGB8", padding), RGB)
+    assert np.array_equal(raw(RGB[..., ::-1].copy(), "BGR8", padding), RGB)
+    for bits in (10, 12, 16):
+        assert np.array_equal(raw(GREY.astype("<u2") << (bits - 8), f"MONO{bits}", padding), GREY)
+
+
+def test_values_above_the_stated_depth_are_refused():
+    with pytest.raises(ServiceError, match="above the 1023 of MONO10"):
+        raw(GREY.astype("<u2") << 4, "MONO10")
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "BMP", "TIFF"])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
+def test_colour_files_come_as_rgb(file_format, mode):
+    image = PIL.Image.fromarray(RGB).convert(mode, palette=PIL.Image.Palette.ADAPTIVE)
+    assert np.array_equal(decode_file(saved(image, file_format)), RGB)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_camera_bits_in_a_16_bit_file_are_not_dark(suffix, bits):
+    assert np.array_equal(decode_file(encoded(GREY.astype(np.uint16) << (bits - 8), suffix)), GREY)
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "JPEG", "TIFF"])
+def test_exif_rotation_is_applied_in_every_format(file_format):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    pixels = decode_file(saved(PIL.Image.fromarray(GREY), file_format, exif=exif))
+    assert np.abs(pixels - np.rot90(GREY, -1).astype(int)).mean() < 5
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@given(share=st.floats(0, 0.95))
+def test_truncated_file_is_never_taken_for_whole(suffix, share):
+    file = encoded(GREY, suffix)
+    with pytest.raises(ServiceError, match="truncated"):
+        decode_file(file[: int(share * len(file))], LIMIT)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@given(changes=st.dictionaries(st.integers(-200, 200), st.integers(0, 255), min_size=1, max_size=4))
+def test_damaged_header_gives_pixels_or_a_clear_error(suffix, changes):
+    file = bytearray(encoded(GREY, suffix))
+    for place, value in changes.items():
+        file[place] = value
+    with contextlib.suppress(ServiceError):
+        assert decode_file(bytes(file), LIMIT).size <= 3 * LIMIT
+
+
+def test_small_file_of_a_huge_picture_is_refused_unread():
+    file = saved(PIL.Image.new("1", (20_000, 20_000)), "PNG")
+    with pytest.raises(ServiceError, match="20000x20000 pixels; the limit"):
+        decode_file(file, LIMIT)
+
+
+def test_floating_point_file_is_refused():
+    with pytest.raises(ServiceError, match="float32"):
+        decode_file(encoded(GREY.astype(np.float32), ".tif"))
