@@ -24,8 +24,6 @@ PARTS = {
     "cap": ("gripper/20241021163730950.png", 480, 400, 340, 200),
 }
 CROSSES = [(224, 295), (547, 296), (872, 294), (1196, 303)]
-# Model-labelled from overlays: the line through the cap's two dimples in each frame, by name.
-CAP_ANGLES = [0, 66, 81, 47, 21, 20, 12, 70, 110, 80, 111, 148, 81, 28, 75, 14]
 
 
 def check_scenes(data: Path) -> list[str]:
@@ -40,6 +38,17 @@ def check_scenes(data: Path) -> list[str]:
         if hits != len(scene.poses) or false:
             faults.append(f"{scene.name}: {hits} of {len(scene.poses)} found, {false} false")
     return faults
+
+
+def dimple_angle(frame: Image, cap: Pose) -> float:
+    """Return the direction of the line through the two darkest spots on the cap's face."""
+    smooth = cv2.GaussianBlur(frame.astype(np.float32), (0, 0), 6)
+    rows, columns = np.indices(frame.shape)
+    smooth[np.hypot(columns - cap.x, rows - cap.y) > 140] = np.inf
+    first_y, first_x = np.unravel_index(smooth.argmin(), frame.shape)
+    smooth[np.hypot(columns - first_x, rows - first_y) < 100] = np.inf
+    second_y, second_x = np.unravel_index(smooth.argmin(), frame.shape)
+    return math.degrees(math.atan2(second_y - first_y, second_x - first_x))
 
 
 def check_reversal_scale_and_symmetry(folder: Path) -> list[str]:
@@ -59,13 +68,13 @@ def check_reversal_scale_and_symmetry(folder: Path) -> list[str]:
     instance = SampleInstance(0, Pose(648.5, 498.5))
     marked = SampleModel("cap", Window.centered(460, 460), [instance], outside_the_cap)
     cap = learn(Samples([SampleImage(frames[0])], [marked]))
-    caps_right = 0
-    for frame, angle in zip(frames, CAP_ANGLES, strict=True):
+    caps_right, taught_angle = 0, dimple_angle(frames[0], instance.pose)
+    for frame in frames:
         found = cap.find(frame, FindQuery()).matches
-        # The two dimples look alike, so the angle is known only up to half a turn.
-        caps_right += (
-            len(found) == 1 and abs(math.remainder(found[0].pose.angle_deg - angle, 180)) < 3
-        )
+        if len(found) == 1:
+            turn = found[0].pose.angle_deg - (dimple_angle(frame, found[0].pose) - taught_angle)
+            # The two dimples look alike, so the angle is known only up to half a turn.
+            caps_right += abs(math.remainder(turn, 180)) < 2
 
     heading("Other public scenes", "check", "result")
     row("crosses, with reversal", f"{len(places)} found")

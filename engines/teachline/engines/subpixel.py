@@ -34,8 +34,10 @@ def grey_on(image: Image, ray: Ray, steps: int) -> float:
     The image must be at least 2x2 pixels, as it is once any point `is_inside`.
     """
     height, width = image.shape
-    x = min(max(ray.x + steps * ray.step_x, 0), (width - 1) * _ONE - 1)
-    y = min(max(ray.y + steps * ray.step_y, 0), (height - 1) * _ONE - 1)
+    last_x, last_y = (width - 1) * _ONE - 1, (height - 1) * _ONE - 1
+    x, y = ray.x + steps * ray.step_x, ray.y + steps * ray.step_y
+    if np.uint64(x) > np.uint64(last_x) or np.uint64(y) > np.uint64(last_y):
+        x, y = min(max(x, 0), last_x), min(max(y, 0), last_y)
     # Unsigned indices spare numba's check for negative ones.
     column, next_column = np.uint64(x >> _BITS), np.uint64((x >> _BITS) + 1)
     row, next_row = np.uint64(y >> _BITS), np.uint64((y >> _BITS) + 1)

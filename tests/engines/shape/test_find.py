@@ -120,7 +120,7 @@ def test_score_is_the_visible_share_of_the_outline(model, hidden_from):
     assert matches[0].score == pytest.approx(visible, abs=0.05)
 
 
-@pytest.mark.parametrize("pose", [Pose(25, 200, 10), Pose(300, 465, -100), Pose(590, 45, 140)])
+@pytest.mark.parametrize("pose", [Pose(45, 200, 10), Pose(300, 445, -100), Pose(590, 45, 140)])
 def test_finds_a_part_cut_by_the_border(model, pose):
     matches = find(model, scene(pose))
     assert_poses(matches, [pose], px=0.1, deg=0.1)

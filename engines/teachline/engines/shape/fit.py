@@ -100,9 +100,10 @@ def polish(
                     gain += profiles[index, GAIN_FILTER + sample] * grey
             gains[index] = gain * at.polarity
             offsets[index] = shift / gain * view.step if gains[index] > 0.02 else math.inf
-        _weigh(profiles, offsets, gains, weights, view.step)
+        scatter = _weigh(profiles, offsets, gains, weights, view.step)
         at, movement = _solve(profiles, offsets, weights, at, radius, limits, _POLISH_DAMPING)
-        if movement < _POLISH_SETTLED * view.step:
+        # A real part that differs from the taught one has no pose finer than its scatter allows.
+        if movement < max(_POLISH_SETTLED * view.step, 0.15 * scatter):
             break
     return at
 
@@ -114,8 +115,8 @@ def _weigh(
     gains: NDArray[np.float64],
     weights: NDArray[np.float64],
     step: float,
-) -> None:
-    """Fill `weights`, so that hidden, faint and displaced points have no say."""
+) -> float:
+    """Fill `weights` so that hidden, faint and displaced points have no say; return the scatter."""
     weight_sum, gain_sum = 1e-12, 0.0
     for index in range(len(offsets)):
         if abs(offsets[index]) < step:
@@ -127,16 +128,18 @@ def _weigh(
         weights[index] = profiles[index, WEIGHT] * brightness**2
 
     # The cut-off closes in on the points that agree, starting from all within reach.
-    cutoff = 1.5 * step
+    cutoff, scatter = 1.5 * step, 0.0
     for _ in range(3):
         weight_sum, offset_sum = 1e-12, 0.0
         for index in range(len(offsets)):
             if abs(offsets[index]) < cutoff:
                 weight_sum += weights[index]
                 offset_sum += weights[index] * abs(offsets[index])
-        cutoff = min(cutoff, max(0.3 * step, 6 * offset_sum / weight_sum))
+        scatter = offset_sum / weight_sum
+        cutoff = min(cutoff, max(0.3 * step, 6 * scatter))
     for index in range(len(offsets)):
         weights[index] *= (1 - min(1.0, abs(offsets[index]) / cutoff) ** 2) ** 2
+    return scatter
 
 
 @kernel

@@ -29,6 +29,8 @@ _UPRIGHT_BONUS = 0.02
 # A fit may lower a rival's doubt by this much.
 _CLOSE_CALL = 0.15
 _OUTLINE_SAY = 1.5
+_HOP_PX = 2.5
+_CLEAR_GAIN = 0.04
 
 
 class Stage(NamedTuple):
@@ -48,6 +50,22 @@ def track_at(stage: Stage, start: Placement, needed_share: float) -> Tracked:
     edges = rows_of(template.edges, template, stage.level, TRACK)
     image, levels = stage.pyramid[frame_level], (stage.level, frame_level)
     return track(image, edges, start, levels, template.radius, stage.limits, needed_share)
+
+
+@kernel
+def best_nearby(stage: Stage, start: Placement, tracked: Tracked) -> Tracked:
+    """Fit again from just out of reach on each side of `start`, and return the best fit.
+
+    Shading, or what hides part of the outline, can lead a coarse level a little astray.
+    """
+    best, hop = tracked, _HOP_PX * (1 << stage.level)
+    turn = hop / stage.template.radius if stage.limits.angle_reach > 0 else 0.0
+    for sign in (-1.0, 1.0):
+        for x, y, angle in ((hop, 0.0, 0.0), (0.0, hop, 0.0), (0.0, 0.0, turn)):
+            other = track_at(stage, moved_by(start, sign * x, sign * y, sign * angle), best.share)
+            if other.share > best.share + _CLEAR_GAIN:
+                best = other
+    return best
 
 
 @kernel
@@ -81,11 +99,10 @@ def best_look_alike(stage: Stage, start: Tracked) -> Tracked:
 
 
 @kernel
-def is_rival(template: Template, match: Placement, other: Placement, level: int) -> bool:
-    """Tell whether `other` is the match itself, or was weighed against it at this level."""
-    near = 1.5 * (1 << level) * match.scale
-    if distance_between(match, other, template.radius) < near:
-        return True
+def is_rival(
+    template: Template, match: Placement, other: Placement, level: int, near: float
+) -> bool:
+    """Tell whether `other` is near a pose that was weighed against the match at this level."""
     rivals = rows_of(template.rivals, template, level, RIVALS)
     for index in range(len(rivals)):
         if turn_between(match.angle + rivals[index, 2], other.angle) * template.radius < near:

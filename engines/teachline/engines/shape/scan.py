@@ -18,7 +18,8 @@ DIRECTIONS = 16
 # Eight agreements of at most 15 fit into a signed byte.
 GROUP = 8
 _FULL_AGREEMENT = 15
-_BLOCK = 128
+# Pixels that are summed, and that are checked for a peak, in one go.
+_CHUNK, _BLOCK = 2048, 128
 
 # Columns of a peak. The score is negative for reversed contrast.
 PEAK_X, PEAK_Y, PEAK_VIEW, PEAK_VIEW_OFFSET, PEAK_SCORE = range(5)
@@ -169,20 +170,29 @@ def _unit_gradients(
 def _sum_view(
     maps: NDArray[np.int8], stride: int, views: Views, view: int, scores: NDArray[np.int16]
 ) -> None:
+    """Sum each group of points in bytes, then the groups in words: bytes vectorise twice as wide."""
     points = views.points[view]
-    centre = views.reach * stride + views.reach
-    scores[:] = 0
-    for first in range(0, views.counts[view], GROUP):
-        a = _shifted(maps, centre, stride, points, first)
-        b = _shifted(maps, centre, stride, points, first + 1)
-        c = _shifted(maps, centre, stride, points, first + 2)
-        d = _shifted(maps, centre, stride, points, first + 3)
-        e = _shifted(maps, centre, stride, points, first + 4)
-        f = _shifted(maps, centre, stride, points, first + 5)
-        g = _shifted(maps, centre, stride, points, first + 6)
-        h = _shifted(maps, centre, stride, points, first + 7)
-        for i in range(len(scores)):
-            scores[i] += np.int8(a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i])
+    sums = np.zeros((GROUP, _CHUNK), np.int8)
+    for start in range(0, len(scores), _CHUNK):
+        count = min(_CHUNK, len(scores) - start)
+        centre = start + views.reach * stride + views.reach
+        for group in range(views.counts[view] // GROUP):
+            first = group * GROUP
+            a = _shifted(maps, centre, stride, points, first)
+            b = _shifted(maps, centre, stride, points, first + 1)
+            c = _shifted(maps, centre, stride, points, first + 2)
+            d = _shifted(maps, centre, stride, points, first + 3)
+            e = _shifted(maps, centre, stride, points, first + 4)
+            f = _shifted(maps, centre, stride, points, first + 5)
+            g = _shifted(maps, centre, stride, points, first + 6)
+            h = _shifted(maps, centre, stride, points, first + 7)
+            total = sums[group]
+            for i in range(count):
+                total[i] = a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i]
+        chunk = scores[start:]
+        for i in range(count):
+            first_half = sums[0, i] + sums[1, i] + sums[2, i] + sums[3, i]
+            chunk[i] = first_half + sums[4, i] + sums[5, i] + sums[6, i] + sums[7, i]
 
 
 @kernel

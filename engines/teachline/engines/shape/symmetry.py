@@ -24,6 +24,8 @@ from teachline.engines.shape.template import (
 
 # A pose that shows this share of the outline may be taken for the true one.
 _LOOK_ALIKE = 0.65
+# A round part's shading stays put as it turns, so less is enough there.
+_ROUND_LOOK_ALIKE = 0.5
 MAX_RIVALS = 720
 _MAX_SEEDS, _MAX_SLIDES = 4000, 12
 _TELLING_POINTS = 40
@@ -53,9 +55,12 @@ def find_ambiguities(study: Study, template: Template) -> list[Ambiguity]:
     levels, own = study.levels, study.levels.placed(*study.centre)
     ambiguities = []
     poses = _seeds(levels, own, template) + _slides(own, template)
+    alike = _LOOK_ALIKE
     for level in range(top, -1, -1):
         fitted = _fit_all(levels, template, poses, level)
-        poses = [pose for share, pose in fitted if share >= _LOOK_ALIKE]
+        if level == top and _is_round(fitted):
+            alike = _ROUND_LOOK_ALIKE
+        poses = [pose for share, pose in fitted if share >= alike]
         # At the top, each of the scan's peaks is tried anyway.
         confusable = poses if level == top else [pose for _, pose in fitted]
         rivals = _distinct(confusable, own, template.radius, 2**level)
@@ -78,7 +83,7 @@ def _seeds(levels: Levels, own: Placement, template: Template) -> list[Placement
     reach = template.radius
     bounds = (own.x - reach, own.y - reach, own.x + reach, own.y + reach)
     peaks = np.concatenate(
-        list(sweep.candidates(levels.pyramid, bounds, _LOOK_ALIKE, FAINTEST_EDGE, False))
+        list(sweep.candidates(levels.pyramid, bounds, _ROUND_LOOK_ALIKE, FAINTEST_EDGE, False))
     )
     view_step = sweep.poses[0, 1]
     count = math.ceil(view_step / max(1 / template.radius, math.tau / MAX_RIVALS))
@@ -123,6 +128,12 @@ def _fit_all(
     return sorted(scored, key=lambda entry: -entry[0])
 
 
+def _is_round(fitted: list[tuple[float, Placement]]) -> bool:
+    """Tell whether a part resembles itself in most sectors of a turn."""
+    angles = [pose.angle for share, pose in fitted if share >= _ROUND_LOOK_ALIKE]
+    return len({round(math.degrees(angle) / 15) % 24 for angle in angles}) >= 14
+
+
 def _distinct(poses: list[Placement], own: Placement, radius: float, px: float) -> list[Placement]:
     """Thin the poses to about one a pixel, leaving out those that a fit takes to the true one."""
 
@@ -154,7 +165,7 @@ def _likeness(levels: Levels, template: Template, rivals: list[Placement], level
     outline = rows_of(template.edges, template, level, OUTLINE)
     views = [project(pose, level, level) for pose in rivals]
     seen = [visibilities(levels.pyramid[level], outline, view, FAINTEST_EDGE) for view in views]
-    return min((float(points.mean()) for points in seen), default=1.0)
+    return max(_LOOK_ALIKE, min((float(points.mean()) for points in seen), default=1.0))
 
 
 def _telling(

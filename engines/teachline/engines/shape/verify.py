@@ -10,13 +10,21 @@ from teachline.engines.pyramid import Pyramid
 from teachline.engines.shape.fit import polish
 from teachline.engines.shape.plan import CANDIDATE_SCORE
 from teachline.engines.shape.probe import project, visibilities
-from teachline.engines.shape.rivals import Stage, best_look_alike, is_rival, track_at, within_angles
+from teachline.engines.shape.rivals import (
+    Stage,
+    best_look_alike,
+    best_nearby,
+    is_rival,
+    track_at,
+    within_angles,
+)
 from teachline.engines.shape.template import (
     OUTLINE,
     PROFILES,
     Limits,
     Placement,
     Template,
+    distance_between,
     moved_by,
     placement_at,
     rows_of,
@@ -31,7 +39,11 @@ MATCH_COLUMNS = 6
 _TOO_WEAK = 0.8
 # The final fit may still raise a score from this share of `min_score`.
 _NEARLY = 0.93
+# A true pose shows about as much at one level as at the level above.
+_SUSPECT_DROP = 0.1
+_TOLERATED_LOSS = 0.06
 _CLEARLY_BETTER = 0.15
+_SAME_POSE_PX = 1.5
 _GRID = 8
 # A part at the very end of a range is measured a little to either side of it.
 _RANGE_SLACK_PX = 0.5
@@ -56,7 +68,7 @@ def verify(
         scan_score = candidates[index, CANDIDATE_SCORE]
         if _is_covered(template, start, scan_score, matches[:count], limits):
             continue
-        at, score = _follow(pyramid, template, start, matches[:count], limits)
+        at, score = _follow(pyramid, template, start, min(1.0, scan_score), matches[:count], limits)
         if score > 0:
             for column, value in enumerate((at.x, at.y, at.angle, at.scale, at.polarity, score)):
                 matches[count, column] = value
@@ -108,31 +120,40 @@ def _follow(
     pyramid: Pyramid,
     template: Template,
     start: Placement,
+    promise: float,
     matches: NDArray[np.float64],
     limits: Limits,
 ) -> tuple[Placement, float]:
     """Return the fitted placement and its score, which is 0 for a false or repeated candidate."""
-    at, octave, score = start, octave_of(start.scale), 0.0
+    at, octave, share = start, octave_of(start.scale), 0.0
+    scored, score = start, 0.0
     score_level, _ = level_pair(template, template.score_level, octave)
     fine_level, _ = level_pair(template, template.fine_level, octave)
     for level in range(len(template.spans) - 1, fine_level - 1, -1):
-        if _is_repeated(template, at, matches, level):
+        if _is_repeated(template, at, promise, matches, level):
             return at, 0.0
         # Below the score level, a true part's edges may differ from the taught ones.
         needed = _TOO_WEAK * limits.min_score if level >= score_level else 0.0
-        # A look-alike pose shows only part of what the true one would.
-        promising = needed * template.likeness[level]
+        # A look-alike that passed the level above shows only part of what the true pose would.
+        passed = share >= limits.min_score
+        promising = needed * template.likeness[level] if passed else needed
         stage = Stage(pyramid, template, limits, level, octave)
         tracked = track_at(stage, at, promising)
+        if passed and tracked.share < share - _SUSPECT_DROP:
+            tracked = best_nearby(stage, at, tracked)
         if tracked.share < promising:
             return at, 0.0
         at, share, _ = best_look_alike(stage, tracked)
         if share < needed:
             return at, 0.0
-        if level in (score_level, fine_level):
-            score = _score(pyramid, template, at, octave, limits)
+        if level == score_level:
+            scored, score = at, _score(pyramid, template, at, octave, limits)
             if score < _NEARLY * limits.min_score:
                 return at, 0.0
+    if fine_level < score_level:
+        finer_score = _score(pyramid, template, at, octave, limits)
+        # Fine detail that differs from the taught one can pull a fit off the outline.
+        at, score = (at, finer_score) if finer_score > score - _TOLERATED_LOSS else (scored, score)
     return at, score if _in_range(template, at, limits, float(1 << fine_level)) else 0.0
 
 
@@ -190,12 +211,20 @@ def _score(
 
 @kernel
 def _is_repeated(
-    template: Template, at: Placement, matches: NDArray[np.float64], level: int
+    template: Template, at: Placement, promise: float, matches: NDArray[np.float64], level: int
 ) -> bool:
-    reach = template.radius * at.scale
+    """Tell whether a candidate is a known match, or the look-alike of one that is as good."""
+    reach, near = template.radius * at.scale, _SAME_POSE_PX * (1 << level) * at.scale
     for row in range(len(matches)):
         match = placement_at(matches, row)
-        close = abs(match.x - at.x) < reach and abs(match.y - at.y) < reach
-        if close and match.polarity == at.polarity and is_rival(template, match, at, level):
-            return True
+        if (
+            abs(match.x - at.x) < reach
+            and abs(match.y - at.y) < reach
+            and match.polarity == at.polarity
+        ):
+            if distance_between(match, at, template.radius) < near:
+                return True
+            as_good = matches[row, MATCH_SCORE] + _CLEARLY_BETTER > promise
+            if as_good and is_rival(template, match, at, level, near):
+                return True
     return False
