@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from teachline.engines.contract import FindQuery, Found, Match
 from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.geometry import Point, Pose, Region, Window, wrap_degrees
@@ -47,7 +49,8 @@ class ShapeModel:
     @property
     def memory_bytes(self) -> int:
         """The templates and the views of the learned ranges."""
-        tables = sum(t.edges.nbytes + t.profiles.nbytes + t.rivals.nbytes for t in self._templates)
+        fields = (field for template in self._templates for field in template)
+        tables = sum(field.nbytes for field in fields if isinstance(field, np.ndarray))
         return tables + sum(one.views.points.nbytes for one in self._search(()).passes)
 
     def find(self, image: Image, query: FindQuery) -> Found:

@@ -1,5 +1,6 @@
 """A part's upright picture, and the edges that it shows at each resolution."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -29,6 +30,7 @@ from teachline.engines.shape.template import TOP_LEVEL, Placement
 # No fainter edge is learned, in grey levels.
 FAINTEST_EDGE = 4.0
 _SHORTEST_RUN, _SHORTEST_FAINT_RUN = 4, 12
+_SHADE_POINTS = 300
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,15 @@ class Levels:
         position, step = points[:, [X, Y]], points[:, [NORMAL_X, NORMAL_Y]] * 2**level
         known = self.picture.knows(*(position - step).T) & self.picture.knows(*(position + step).T)
         return np.asarray(points[known])
+
+    def shades(self, level: int) -> NDArray[np.float32]:
+        """Return (x, y, grey) of a level, on a grid over the known pixels."""
+        image = self.pyramid[level]
+        step = max(1, round(math.sqrt(self.picture.grey.size / _SHADE_POINTS) / 2**level))
+        rows, columns = np.mgrid[: image.shape[0] : step, : image.shape[1] : step]
+        x, y = (2.0**level * values - self.margin for values in (columns, rows))
+        points = np.stack([x, y, image[rows, columns]], axis=-1)[self.picture.knows(x, y)]
+        return np.asarray(points, dtype=np.float32)
 
     def grain(self, half_steps: int) -> float:
         """Return the contrast that noise and surface texture reach at a resolution."""

@@ -170,7 +170,7 @@ def _unit_gradients(
 def _sum_view(
     maps: NDArray[np.int8], stride: int, views: Views, view: int, scores: NDArray[np.int16]
 ) -> None:
-    """Sum each group of points in bytes, then the groups in words: bytes vectorise twice as wide."""
+    """Sum each group of points in bytes, which vectorise best, then the groups in words."""
     points = views.points[view]
     sums = np.zeros((GROUP, _CHUNK), np.int8)
     for start in range(0, len(scores), _CHUNK):

@@ -86,7 +86,8 @@ class Search:
         candidates = next(self.passes[0].candidates(pyramid, (0, 0, 1, 1), 1.0, 1.0, False))
         verify(pyramid, template, candidates, nothing, self.limits)
         match = Sighted(0, template, Placement(8.0, 8.0, 0.0, 1.0, 1.0), 1.0)
-        suppress(pyramid, [match, match], self.limits._replace(max_overlap=1.0))
+        for overlap in (0.0, 1.0):
+            suppress(pyramid, [match, match], self.limits._replace(max_overlap=overlap))
         finish(pyramid, template, match.at, self.limits)
 
     def _scan(

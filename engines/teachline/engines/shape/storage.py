@@ -36,6 +36,7 @@ _TABLES: dict[str, tuple[int, ...]] = {
     "telling_weights": (),
     "rivals": (3,),
     "likeness": (),
+    "shades": (3,),
 }
 # The table that each kind of span points into.
 _SPANNED = ("edges", "edges", "telling", "profiles", "rivals")

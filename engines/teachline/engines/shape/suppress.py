@@ -13,11 +13,13 @@ from teachline.engines.pyramid import Pyramid
 from teachline.engines.shape.probe import locate, project
 from teachline.engines.shape.template import OUTLINE, Limits, Placement, Template, rows_of
 from teachline.engines.shape.verify import level_pair, octave_of, outline_visibilities
+from teachline.engines.subpixel import grey_on, is_inside, ray_at
 
 # A match is a ghost when, without the edges of better matches, less of its outline is left.
 _LEAST_OWN_SHARE = 0.4
 # Parts that merely adjoin, like the cells of a grid, may share their edges.
 _LENDER_OVERLAP = 0.15
+_NARROW_LEAD, _CLEAR_CORRELATION = 0.15, 0.15
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,50 @@ def suppress(pyramid: Pyramid, sighted: list[Sighted], limits: Limits) -> list[S
 
     for rank, match in enumerate(ranked):
         overlaps = {other: _overlap(match, ranked[other]) for other in _touching(discs, kept, rank)}
-        covered = max(overlaps.values(), default=0) > limits.max_overlap
-        kept[rank] = not covered and not is_ghost(rank, overlaps)
+        covering = [other for other, overlap in overlaps.items() if overlap > limits.max_overlap]
+        if len(covering) == 1 and _wins_by_shading(pyramid, match, ranked[covering[0]]):
+            kept[covering[0]] = False
+            del overlaps[covering.pop()]
+        kept[rank] = not covering and not is_ghost(rank, overlaps)
     return [match for match, keep in zip(ranked, kept, strict=True) if keep]
+
+
+def _wins_by_shading(pyramid: Pyramid, match: Sighted, leader: Sighted) -> bool:
+    """Tell whether grey values overturn a narrow lead between two poses of one template.
+
+    The score cannot see that a pose puts a flat stretch of the part onto something else.
+    """
+    lead = leader.score - match.score
+    if match.index != leader.index or lead > _NARROW_LEAD:
+        return False
+    own, leaders = (_correlation(pyramid, one.template, one.at) for one in (match, leader))
+    return own - leaders > _CLEAR_CORRELATION + 2 * lead
 
 
 def _overlap(first: Sighted, second: Sighted) -> float:
     shared, _ = cv2.intersectConvexConvex(first.box, second.box)
     return min(1.0, shared / min(cv2.contourArea(first.box), cv2.contourArea(second.box)))
+
+
+@kernel
+def _correlation(pyramid: Pyramid, template: Template, at: Placement) -> float:
+    """Return the correlation of the taught grey values with the frame's."""
+    level, frame_level = level_pair(template, template.score_level, octave_of(at.scale))
+    image, view = pyramid[frame_level], project(at, level, frame_level)
+    count, taught_sum, seen_sum = 1e-9, 0.0, 0.0
+    taught_squares, seen_squares, products = 0.0, 0.0, 0.0
+    for index in range(len(template.shades)):
+        own_x, own_y, taught = template.shades[index]
+        x = view.x + view.cos * own_x - view.sin * own_y
+        y = view.y + view.sin * own_x + view.cos * own_y
+        if is_inside(image, x, y, 0.0, 0.0):
+            seen = at.polarity * grey_on(image, ray_at(x, y, 0.0, 0.0), 0)
+            count, taught_sum, seen_sum = count + 1, taught_sum + taught, seen_sum + seen
+            taught_squares += taught * taught
+            seen_squares += seen * seen
+            products += taught * seen
+    spreads = (taught_squares - taught_sum**2 / count) * (seen_squares - seen_sum**2 / count)
+    return (products - taught_sum * seen_sum / count) / math.sqrt(max(spreads, 1e-9))
 
 
 @kernel

@@ -64,6 +64,7 @@ def _assemble(
         telling_weights=np.cumsum(telling_sums[::-1], dtype=np.float32)[::-1].copy(),
         rivals=np.concatenate(rival_rows),
         likeness=np.array([ambiguity.likeness for ambiguity in ambiguities], np.float32),
+        shades=study.centred(study.levels.shades(study.score_level)),
         spans=np.array(spans, np.int64),
         sketch=sketch,
         score_level=study.score_level,

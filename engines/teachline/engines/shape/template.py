@@ -58,6 +58,8 @@ class Template(NamedTuple):
     rivals: NDArray[np.float32]
     # For each level, the least share of the outline that one of its rivals shows.
     likeness: NDArray[np.float32]
+    # (x, y, grey) on a grid over the window, as the score level shows it.
+    shades: NDArray[np.float32]
     # spans[level, kind] is the first row and the row after the last.
     spans: NDArray[np.int64]
     sketch: Sketch

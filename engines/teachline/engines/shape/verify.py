@@ -41,7 +41,7 @@ _TOO_WEAK = 0.8
 _NEARLY = 0.93
 # A true pose shows about as much at one level as at the level above.
 _SUSPECT_DROP = 0.1
-_TOLERATED_LOSS = 0.06
+_TOLERATED_LOSS = 0.1
 _CLEARLY_BETTER = 0.15
 _SAME_POSE_PX = 1.5
 _GRID = 8

@@ -1,0 +1,49 @@
+"""The examples in the docs run as they stand."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.processes import teachline_server
+from tests.scenes import FRAME, TEMPLATE, encoded
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("part.png").write_bytes(encoded(TEMPLATE))
+    Path("frame.png").write_bytes(encoded(FRAME))
+
+
+def examples(page, language):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S)
+    return "\n".join(blocks)
+
+
+def test_python_examples(tmp_path):
+    with teachline_server(tmp_path / "data") as server:
+        code = examples("docs/python.md", "python").replace("127.0.0.1:50051", server.address)
+        printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "part 2 failed: INVALID_IMAGE" in printed
+    assert "Match(label='bracket'" in printed
+
+
+def test_command_line_examples(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEACHLINE_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    with teachline_server(tmp_path / "data"):
+        printed = subprocess.check_output(["sh", "-ec", examples("docs/cli.md", "sh")], text=True)
+    assert printed.count("1 found") == 2
+    assert Path("found.png").exists()
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
