@@ -23,11 +23,13 @@ def engine_section(name: str) -> Iterator[str]:
     """Yield the lines on one engine."""
     engine = get_engine(name)
     yield f"\n## Engine `{name}`\n\n{engine.summary}\n"
-    yield "| Parameter | Default | Allowed | Per request | Meaning |\n| --- | --- | --- | --- | --- |"
+    yield "| Parameter | Default | Allowed | Per request | Meaning |"
+    yield "| --- | --- | --- | --- | --- |"
     for spec in engine.options.describe():
         default = "chosen" if spec.default is None else f"`{str(spec.default).lower()}`"
         per_request = "yes" if spec.per_request else ""
-        yield f"| `{spec.name}` | {default} | {_allowed(spec)} | {per_request} | {spec.description} |"
+        cells = (f"`{spec.name}`", default, _allowed(spec), per_request, spec.description)
+        yield f"| {' | '.join(cells)} |"
 
 
 def _allowed(spec: OptionSpec) -> str:

@@ -50,6 +50,7 @@ def _draw_match(canvas: Image, match: Match, thickness: int) -> None:
     ):
         fixed = np.rint(np.array(points) * 2**_FRACTION_BITS).astype(np.int32)
         cv2.polylines(canvas, [fixed], False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
-    where = (round(match.position.x) + 4 * thickness, round(match.position.y) - 4 * thickness)
+    left, top = corners.min(axis=0).tolist()
+    where = (max(0, round(left)), max(12 * thickness, round(top) - 3 * thickness))
     text = f"{match.label} {match.score:.2f}"
     cv2.putText(canvas, text, where, cv2.FONT_HERSHEY_SIMPLEX, 0.35 * thickness, _TEXT, 1)
