@@ -38,6 +38,7 @@ check-generated: $(READY)
 
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.shape_accuracy $(DATA) $(ARGS)
+	$(BIN)/python -m benchmarks.shape_clutter $(DATA) $(ARGS)
 
 bench: $(READY) .venv/.peers
 	$(BIN)/python -m benchmarks.shape_speed $(DATA) $(ARGS)
