@@ -35,11 +35,12 @@ def teach(client: Client) -> None:
 
 def overhead_row(client: Client, echo_address: str, frame: Image, rounds: int) -> None:
     """Compare what a frame costs beyond its search with a bare echo of its bytes."""
-    frames: queue.SimpleQueue[Image] = queue.SimpleQueue()
     payloads: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     payload = frame.tobytes()
-    answers = client.find_stream(CLASSIFIER, (frames.get() for _ in range(rounds)))
-    with grpc.insecure_channel(echo_address, [("grpc.max_receive_message_length", -1)]) as channel:
+    with (
+        grpc.insecure_channel(echo_address, [("grpc.max_receive_message_length", -1)]) as channel,
+        client.open_stream(CLASSIFIER) as searches,
+    ):
         echoes: Iterator[bytes] = channel.stream_stream(echo_server.METHOD)(
             payloads.get() for _ in range(rounds)
         )
@@ -49,8 +50,8 @@ def overhead_row(client: Client, echo_address: str, frame: Image, rounds: int) -
             next(echoes)
 
         def stream() -> FindResult:
-            frames.put(frame)
-            return next(answers)
+            searches.send(frame)
+            return searches.receive()
 
         def beyond_search(search: Callable[[], FindResult]) -> tuple[float, float]:
             results = []

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.processes import teachline_server
 from teachline.client import AsyncClient, Client, Frame, Reason, Sample, TeachlineError
 from teachline.client.folders import read_class_folders
 from teachline.client.inputs import image_message
@@ -42,7 +43,9 @@ def test_spliced_request_equals_the_plain_one(height, width, channels, step):
     array = np.random.default_rng(0).integers(0, 256, (height, width, *channels), np.uint8)[
         :, ::step
     ]
-    parsed = search_pb2.FindStreamRequest.FromString(stream_request("c", Frame(array, "id"), {}))
+    parsed = search_pb2.FindStreamRequest.FromString(
+        stream_request("c", array, {"request_id": "id"})
+    )
     plain = search_pb2.FindRequest(
         classifier="c", image=image_message(array), request_id="id", mode="SEARCH_MODE_ALL"
     )
@@ -83,6 +86,68 @@ def test_failing_source_raises_after_the_frames_before_it(client, bracket):
     assert next(answers).matches
     with pytest.raises(OSError, match="cable"):
         next(answers)
+
+
+def test_frames_that_cannot_be_sent_fail_alone(client, bracket):
+    frames = [Frame("nope.png", "7"), FRAME / 2, None, FRAME]
+    missing, floats, nothing, good = client.find_stream(bracket, frames)
+    assert (missing.request_id, str(missing.error)[:20]) == ("7", "Cannot read nope.png")
+    assert "float64" in str(floats.error)
+    assert "NoneType" in str(nothing.error)
+    assert good.matches
+    with pytest.raises(TypeError, match="use `find` for one"):
+        next(client.find_stream(bracket, FRAME))
+
+
+def test_frame_parameters_add_to_the_streams(client, bracket):
+    frames = [
+        Frame(FRAME, options={"parameters": {key: 1}}) for key in ("max_overlap", "min_angle_deg")
+    ]
+    results = client.find_stream(bracket, frames, parameters={"min_angle_deg": 90})
+    assert [len(result.matches) for result in results] == [0, 1]
+
+
+def test_open_stream_copies_frames_and_says_when_it_has_ended(client, bracket):
+    buffer = FRAME.copy()
+    with client.open_stream(bracket) as stream:
+        stream.send(buffer)
+        buffer[:] = 0
+        stream.send(buffer)
+        assert stream.receive().matches
+        stream.finish()
+        assert [result.matches for result in stream] == [()]
+        for action in (stream.receive, lambda: stream.send(FRAME)):
+            with pytest.raises(TeachlineError, match="has ended"):
+                action()
+
+
+def test_asyncio_client_keeps_the_reason_of_a_refusal_that_meets_its_writes(tmp_path):
+    samples = [Sample(b"", "part", "empty.png"), *[Sample(FRAME, "part")] * 30]
+
+    async def job(address):
+        async with AsyncClient(address) as own, own.open_stream("nobody") as only_stream:
+            await only_stream.send(FRAME)
+            assert (await only_stream.receive()).error.reason == Reason.NOT_FOUND
+            await own.create_training_set("set")
+            for _ in range(15):
+                with refused(Reason.BUSY):
+                    _ = [result async for result in own.find_stream("nobody", [FRAME] * 5)]
+                with refused(Reason.BUSY):
+                    await own.open_stream("nobody").send(FRAME)
+                with refused(Reason.INVALID_IMAGE, "empty.png"):
+                    await own.import_images("set", samples)
+
+    with teachline_server(tmp_path, max_streams=1) as server:
+        asyncio.run(job(server.address))
+
+
+def test_linked_folders_are_read_once(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "x.png").touch()
+    (tmp_path / "set" / "a").mkdir(parents=True)
+    (tmp_path / "set" / "a" / "linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set" / "a" / "loop").symlink_to(tmp_path / "set" / "a")
+    assert [sample.name for sample in read_class_folders(tmp_path / "set")] == ["a/linked/x.png"]
 
 
 def test_absent_server_is_named():

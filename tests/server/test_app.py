@@ -9,10 +9,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from benchmarks.processes import TEACHLINE, teachline_server
-from teachline.client import Client
+from teachline.client import Client, Reason
 from teachline.server.app import SERVICES
 from tests.conftest import teach
-from tests.scenes import FRAME
+from tests.failures import refused
+from tests.scenes import FRAME, TEMPLATE
 
 
 def refusal_to_serve(data, listen="127.0.0.1:0"):
@@ -47,11 +48,37 @@ def test_folder_of_a_newer_release_is_left_alone(tmp_path):
 
 
 def test_files_without_their_database_are_left_alone(tmp_path):
-    file = tmp_path / "files" / "drawing.pdf"
+    file = tmp_path / "files" / ("a" * 64)
     file.parent.mkdir()
     file.write_text("precious")
     assert "is missing or empty" in refusal_to_serve(tmp_path)
     assert file.exists()
+
+
+def test_other_files_in_the_data_folder_are_left_alone(tmp_path):
+    files = [tmp_path / "notes.txt", tmp_path / "files" / "mine.png"]
+    (tmp_path / "files").mkdir()
+    for file in files:
+        file.touch()
+    for _ in range(2):
+        with teachline_server(tmp_path) as server, Client(server.address) as client:
+            assert client.list_classifiers() == []
+    assert all(file.exists() for file in files)
+
+
+def test_stopping_server_answers_its_frames_and_ends_streams_with_the_reason(tmp_path, capfd):
+    with teachline_server(tmp_path) as server, Client(server.address) as client:
+        client.learn(teach(client, "part"), "stencil")
+        with client.open_stream("part", parameters={"find_seconds": 0.5}) as stream:
+            for _ in range(3):
+                stream.send(TEMPLATE)
+            assert stream.receive().matches
+            server.process.terminate()
+            assert stream.receive().matches == stream.receive().matches
+            with refused(Reason.STOPPING):
+                stream.receive()
+        assert server.process.wait(30) == 0
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_server_with_a_cold_kernel_cache_compiles_in_a_child(tmp_path, monkeypatch, capfd):

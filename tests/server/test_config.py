@@ -44,6 +44,13 @@ def test_bad_file_names_the_cause(tmp_path, content, cause):
         load_settings(data=tmp_path)
 
 
+@pytest.mark.parametrize(("variable", "value"), [("MAX_STREAM", "3"), ("DATA", "")])
+def test_bad_variable_is_named(monkeypatch, variable, value):
+    monkeypatch.setenv(f"TEACHLINE_{variable}", value)
+    with pytest.raises(ConfigError, match=f'"{variable.lower()}"'):
+        load_settings()
+
+
 def test_named_file_must_exist(tmp_path):
     with pytest.raises(ConfigError, match="Cannot read"):
         load_settings(tmp_path / "missing.toml")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from teachline.server.errors import ServiceError
-from teachline.server.images import decode, decode_file
+from teachline.server.images import decode, decode_file, decode_mask
 from teachline.v1 import image_pb2
 from tests.scenes import TEMPLATE, encoded
 
@@ -41,7 +41,7 @@ def test_every_pixel_format_gives_the_same_picture(padding):
     assert np.array_equal(raw(GREY, "MONO8", padding), GREY)
     assert np.array_equal(raw(RGB, "RGB8", padding), RGB)
     assert np.array_equal(raw(RGB[..., ::-1].copy(), "BGR8", padding), RGB)
-    for bits in (10, 12, 16):
+    for bits in (10, 12, 14, 16):
         assert np.array_equal(raw(GREY.astype("<u2") << (bits - 8), f"MONO{bits}", padding), GREY)
 
 
@@ -93,6 +93,39 @@ def test_small_file_of_a_huge_picture_is_refused_unread():
     file = saved(PIL.Image.new("1", (20_000, 20_000)), "PNG")
     with pytest.raises(ServiceError, match="20000x20000 pixels; the limit"):
         decode_file(file, LIMIT)
+
+
+def test_hot_pixel_does_not_darken_a_frame_of_unknown_depth():
+    deep, expected = GREY.astype("<u2") << 2, GREY.copy()
+    deep[0, 0], expected[0, 0] = 65535, 255
+    assert np.array_equal(raw(deep, "MONO_GUESSED"), expected)
+    assert np.array_equal(decode_file(encoded(deep)), expected)
+
+
+def test_jpeg_that_lost_data_is_refused_but_a_padded_one_is_read():
+    file = encoded(TEMPLATE, ".jpg")
+    with pytest.raises(ServiceError, match="truncated"):
+        decode_file(file[: len(file) // 2] + file[-2:])
+    assert np.array_equal(decode_file(file[:-2] + bytes(40) + file[-2:]), decode_file(file))
+
+
+def test_tiff_that_would_be_misread_is_refused():
+    image = PIL.Image.fromarray(GREY.astype(np.uint16))
+    with pytest.raises(ServiceError, match="white as 0"):
+        decode_file(saved(image, "TIFF", tiffinfo={262: 0}))
+
+
+def test_masks_as_paint_programs_save_them():
+    def mask(file):
+        return decode_mask(image_pb2.ImageInput(encoded=file), LIMIT)
+
+    marked = GREY > 128
+    white, black = np.uint8(marked) * 255, np.zeros_like(GREY)
+    opaque_red = np.dstack([black, black, white, black + 255])
+    for file in (encoded(np.uint8(marked)), encoded(white, ".jpg"), encoded(opaque_red)):
+        assert np.array_equal(mask(file), marked)
+    with pytest.raises(ServiceError, match="transparent"):
+        mask(encoded(np.dstack([black, black, black, white])))
 
 
 def test_floating_point_file_is_refused():

@@ -142,6 +142,24 @@ def test_late_result_is_an_error_not_an_answer(client, server, stencil):
         hasty.find(stencil, TEMPLATE, parameters={"find_seconds": 0.2})
 
 
+def test_timeout_bounds_the_wait_for_a_thread(tmp_path, client, stencil):
+    with teachline_server(tmp_path, search_threads=1) as server, Client(server.address) as own:
+        own.import_version(client.export_version(stencil))
+        for options in ({"parameters": {"find_seconds": 600}}, {}):
+            with refused(Reason.DEADLINE, "within 200.0 ms"):
+                own.find(stencil, TEMPLATE, timeout_ms=200, **options)
+        server.process.kill()
+
+
+def test_message_over_the_limit_names_the_setting(tmp_path):
+    with (
+        teachline_server(tmp_path, max_image_pixels=100) as server,
+        Client(server.address) as own,
+        refused(Reason.IMAGE_TOO_LARGE, "max_image_pixels"),
+    ):
+        own.find("nobody", np.zeros((9000, 9000), np.uint8))
+
+
 def test_every_frame_policy_answers_all_in_order(client, stencil):
     frames = [taking(0.2, "0"), *(taking(0, str(number)) for number in range(1, 100))]
     results = list(client.find_stream(stencil, frames, queue_size=2))

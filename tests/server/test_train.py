@@ -200,6 +200,15 @@ def test_file_stays_until_its_last_user_is_deleted(client, name, image, server_d
     assert not file.exists()
 
 
+def test_long_descriptions_shorten_pages(client, name):
+    names = [f"{name}-{number}" for number in range(300)]
+    for one in names:
+        client.create_training_set(one, description="\N{NUT AND BOLT}" * 4096)
+    assert set(names) <= {listed.name for listed in client.list_training_sets()}
+    for one in names:
+        client.delete_training_set(one)
+
+
 def test_lists_page_without_gaps(client, name, image, stub):
     client.import_images(name, [Sample(np.full((2, 2), n % 256, np.uint8)) for n in range(520)])
     ids = [listed.id for listed in client.list_images(name)]

@@ -80,6 +80,7 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         # These run last to first: watchers hear of their jobs' end before the calls are cut.
         stack.push_async_callback(server.stop, _GRACE_S)
         stack.push_async_callback(jobs.close)
+        stack.callback(search.end_streams)
         stack.push_async_callback(status.enter_graceful_shutdown)
         yield address
 

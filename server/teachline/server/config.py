@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 CONFIG_FILE_NAME = "teachline.toml"
 MEGABYTE = 2**20
+_PREFIX = "TEACHLINE_"
 
 
 class ConfigError(Exception):
@@ -21,10 +21,10 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Each has a key in the configuration file, and an environment variable TEACHLINE_<KEY>."""
 
-    model_config = SettingsConfigDict(env_prefix="TEACHLINE_", extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     data: Path = Field(
         default_factory=lambda: user_data_path("teachline"),
@@ -58,6 +58,13 @@ class Settings(BaseSettings):
         64, ge=1, description="Jobs queued or running; more are refused as BUSY."
     )
 
+    @field_validator("data", mode="before")
+    @classmethod
+    def _check_folder(cls, folder: object) -> object:
+        if folder == "":
+            raise ValueError("it must name a folder")
+        return Path(folder).expanduser() if isinstance(folder, str | Path) else folder
+
     @field_validator("listen")
     @classmethod
     def _check_address(cls, address: str) -> str:
@@ -79,11 +86,18 @@ class Settings(BaseSettings):
 
 def load_settings(config_file: Path | None = None, **given: str | Path | None) -> Settings:
     """Read the settings. Without a file named, the one in the data folder is read, if any."""
-    overrides = EnvSettingsSource(Settings)() | {k: v for k, v in given.items() if v is not None}
+    overrides: dict[str, Any] = {
+        variable.removeprefix(_PREFIX).lower(): value
+        for variable, value in os.environ.items()
+        if variable.startswith(_PREFIX)
+    }
+    overrides |= {key: value for key, value in given.items() if value is not None}
     if config_file is None:
-        config_file = _validated(overrides, "the settings").data / CONFIG_FILE_NAME
+        config_file = (
+            _validated(overrides, "the options or the environment").data / CONFIG_FILE_NAME
+        )
         if not config_file.exists():
-            return _validated(overrides, "the settings")
+            return _validated(overrides, "the options or the environment")
     try:
         from_file = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -100,7 +114,7 @@ def _validated(values: dict[str, Any], source: str) -> Settings:
         known = ", ".join(Settings.model_fields)
         raise ConfigError(f'Unknown setting "{unknown[0]}" in {source}; there are: {known}.')
     try:
-        return Settings(**values)
+        return Settings.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ")

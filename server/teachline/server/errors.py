@@ -29,6 +29,7 @@ _CODES = {
     reasons.ERROR_REASON_DEADLINE: StatusCode.DEADLINE_EXCEEDED,
     reasons.ERROR_REASON_FRAME_DROPPED: StatusCode.ABORTED,
     reasons.ERROR_REASON_JOB_INTERRUPTED: StatusCode.ABORTED,
+    reasons.ERROR_REASON_STOPPING: StatusCode.UNAVAILABLE,
 }
 _ENGINE_REASONS = {
     engine_errors.UnknownEngineError: reasons.ERROR_REASON_NOT_FOUND,

@@ -19,14 +19,18 @@ _DROPPED = ServiceError(
 class FrameQueue:
     """For one writer and one reader on the event loop. Order is kept under either policy."""
 
-    def __init__(self, size: int, *, newest_only: bool) -> None:
-        self._newest_only = newest_only
-        self._size = _MOST_NOTICES if newest_only else size
+    def __init__(self) -> None:
+        self.set_policy(1, newest_only=False)
         # A dropped frame leaves its response behind, and its pixels go.
         self._items: deque[Frame | FindResponse] = deque()
         self._closed = False
         self._has_item = asyncio.Event()
         self._has_room = asyncio.Event()
+
+    def set_policy(self, size: int, *, newest_only: bool) -> None:
+        """Say what to do when frames come too fast."""
+        self._newest_only = newest_only
+        self._size = _MOST_NOTICES if newest_only else size
 
     async def put(self, frame: Frame) -> None:
         """Add a frame, and return once there is room for another."""

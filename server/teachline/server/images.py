@@ -1,13 +1,22 @@
 """Turns what callers send into 8-bit grey or RGB pixels, and pixels into files."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 import PIL.Image
+import simplejpeg
 from numpy.typing import NDArray
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.TiffImagePlugin import (
+    BITSPERSAMPLE,
+    PHOTOMETRIC_INTERPRETATION,
+    PLANAR_CONFIGURATION,
+    TiffImageFile,
+)
 
 from teachline.engines.samples import Image, Mask
 from teachline.server.errors import ServiceError
@@ -25,7 +34,8 @@ _LONGEST_SIDE = 2**20
 
 class _Layout(NamedTuple):
     channels: int
-    bits: int
+    # None for two bytes of unknown depth.
+    bits: int | None
 
 
 _LAYOUTS = {
@@ -35,6 +45,8 @@ _LAYOUTS = {
     image_pb2.PIXEL_FORMAT_MONO10: _Layout(1, 10),
     image_pb2.PIXEL_FORMAT_MONO12: _Layout(1, 12),
     image_pb2.PIXEL_FORMAT_MONO16: _Layout(1, 16),
+    image_pb2.PIXEL_FORMAT_MONO14: _Layout(1, 14),
+    image_pb2.PIXEL_FORMAT_MONO_GUESSED: _Layout(1, None),
 }
 
 
@@ -50,29 +62,30 @@ def decode(image: image_pb2.ImageInput, max_pixels: int) -> Image:
 
 def decode_mask(image: image_pb2.ImageInput, max_pixels: int) -> Mask:
     """Return where an input is not black."""
-    marked = decode(image, max_pixels) > 0
-    return np.asarray(marked if marked.ndim == 2 else marked.any(axis=2))
+    pixels, darkest = decode(image, max_pixels), 1
+    if image.HasField("encoded"):
+        header = _header(image.encoded)
+        if header.has_transparency_data and np.ptp(header.convert("RGBA").getchannel("A")) > 0:
+            raise _invalid("The mask is partly transparent; save it as white on black.")
+        # JPEG leaves faint ripples around every edge.
+        darkest = 64 if header.format == "JPEG" else 1
+    return np.asarray((pixels if pixels.ndim == 2 else pixels.max(axis=2)) >= darkest)
 
 
 def decode_file(file: bytes, max_pixels: int | None = None) -> Image:
     """Return the pixels of an image file, turned upright by its EXIF orientation."""
-    try:
-        with PIL.Image.open(io.BytesIO(file), formats=_FILE_FORMATS) as header:
-            size, file_format = header.size, header.format
-    except (OSError, ValueError):
-        raise _invalid(
-            f"These {len(file)} bytes do not start like a PNG, JPEG, BMP, TIFF or PNM file. "
-            "It has another format, or is damaged or truncated."
-        ) from None
+    header = _header(file)
     # A small file can hold a huge picture, so the size is checked before decoding.
-    _check_size(*size, max_pixels)
+    _check_size(*header.size, max_pixels)
+    if isinstance(header, JpegImageFile):
+        _require_whole_jpeg(file)
+    if isinstance(header, TiffImageFile):
+        _require_plain_tiff(header)
     pixels = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     if pixels is None:
-        raise _invalid(f"The {file_format} file is damaged or truncated.")
+        raise _invalid(f"The {header.format} file is damaged or truncated, or of a rare variant.")
     if pixels.dtype == np.uint16:
-        # Cameras save 10 to 14 bits in 16-bit files without saying so.
-        highest = int(pixels.max())
-        pixels = _to_8_bits(pixels, next(b for b in (8, 10, 12, 14, 16) if highest < 2**b))
+        pixels = _to_8_bits(pixels, _guess_bits(pixels))
     if pixels.dtype != np.uint8:
         raise _invalid(f"The file's pixels are {pixels.dtype}; save it with 8 or 16 unsigned bits.")
     return cast(Image, pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
@@ -125,7 +138,7 @@ def _from_pixels(message: image_pb2.Pixels, max_pixels: int) -> Image:
             "and stride_bytes."
         )
     rows = np.frombuffer(data, np.uint8).reshape(height, stride)[:, :row_bytes]
-    if layout.bits > 8:
+    if layout.bits != 8:
         return _from_deep_grey(np.ascontiguousarray(rows).view(dtype), layout.bits)
     if layout.channels == 1:
         return rows
@@ -135,7 +148,9 @@ def _from_pixels(message: image_pb2.Pixels, max_pixels: int) -> Image:
     return colour
 
 
-def _from_deep_grey(pixels: NDArray[Any], bits: int) -> Image:
+def _from_deep_grey(pixels: NDArray[Any], bits: int | None) -> Image:
+    if bits is None:
+        return _to_8_bits(pixels, _guess_bits(pixels))
     if bits < 16 and (highest := int(pixels.max())) >= 2**bits:
         raise _invalid(
             f"A pixel is {highest}, above the {2**bits - 1} of MONO{bits}. Check the format "
@@ -144,8 +159,45 @@ def _from_deep_grey(pixels: NDArray[Any], bits: int) -> Image:
     return _to_8_bits(pixels, bits)
 
 
+def _guess_bits(pixels: NDArray[Any]) -> int:
+    """Cameras put 10 to 14 bits into 16 without saying so. A lone hot pixel must not decide."""
+    highest = int(cv2.erode(pixels, np.ones((2, 2), np.uint8), borderValue=(0, 0, 0)).max())
+    return next(bits for bits in (8, 10, 12, 14, 16) if highest < 2**bits)
+
+
 def _to_8_bits(pixels: NDArray[Any], bits: int) -> Image:
-    return np.asarray(pixels >> (bits - 8), dtype=np.uint8)
+    return np.asarray(np.minimum(pixels >> (bits - 8), 255), dtype=np.uint8)
+
+
+def _header(file: bytes) -> PIL.Image.Image:
+    try:
+        return PIL.Image.open(io.BytesIO(file), formats=_FILE_FORMATS)
+    except (OSError, ValueError):
+        raise _invalid(
+            f"These {len(file)} bytes do not start like a PNG, JPEG, BMP, TIFF or PNM file. "
+            "It has another format, or is damaged or truncated."
+        ) from None
+
+
+def _require_whole_jpeg(file: bytes) -> None:
+    """OpenCV paints what is missing from a JPEG grey, without a word."""
+    try:
+        simplejpeg.decode_jpeg(file, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        # Many webcams pad their frames, which loses nothing.
+        if re.search("premature end|bad huffman|instead of rst", str(error), re.IGNORECASE):
+            raise _invalid("The JPEG file is damaged or truncated.") from None
+
+
+def _require_plain_tiff(header: TiffImageFile) -> None:
+    """OpenCV misreads two layouts of deep TIFF, without a word."""
+    tags = header.tag_v2
+    in_planes = tags.get(PLANAR_CONFIGURATION) == 2 and len(header.getbands()) > 1
+    white_is_zero = tags.get(PHOTOMETRIC_INTERPRETATION) == 0
+    if max(tags.get(BITSPERSAMPLE, (1,))) > 8 and (in_planes or white_is_zero):
+        raise _invalid(
+            "16-bit TIFF with separate planes or white as 0 is not read; save it as PNG."
+        )
 
 
 def _check_size(width: int, height: int, max_pixels: int | None) -> None:

@@ -66,8 +66,16 @@ class Searcher:
 
     async def find(self, frame: Frame) -> FindResponse:
         """Return the parts in a frame."""
-        request = frame.request
         query = _query(frame)
+        try:
+            # The event loop's clock is `time.monotonic` too.
+            async with asyncio.timeout_at(None if query.deadline == math.inf else query.deadline):
+                return await self._find(frame, query)
+        except TimeoutError:
+            raise _too_late(frame, query) from None
+
+    async def _find(self, frame: Frame, query: FindQuery) -> FindResponse:
+        request = frame.request
         key, model = await self._catalog.model(request.classifier, request.version)
         if not _is_finder(model):
             raise ServiceError(
@@ -120,11 +128,15 @@ def _query(frame: Frame) -> FindQuery:
 
 def _require_in_time(frame: Frame, query: FindQuery) -> None:
     if query.overdue():
-        raise ServiceError(
-            error_pb2.ERROR_REASON_DEADLINE,
-            f"The frame was not searched within {1000 * (query.deadline - frame.arrival):.3g} ms. "
-            "Allow more time, or narrow the region or the ranges.",
-        )
+        raise _too_late(frame, query)
+
+
+def _too_late(frame: Frame, query: FindQuery) -> ServiceError:
+    return ServiceError(
+        error_pb2.ERROR_REASON_DEADLINE,
+        f"The frame was not searched within {1000 * (query.deadline - frame.arrival):.1f} ms. "
+        "Allow more time, or narrow the region or the ranges.",
+    )
 
 
 def _response(found: Found) -> FindResponse:

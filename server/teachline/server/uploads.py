@@ -1,9 +1,8 @@
-"""Checks and writes the pictures and masks that callers teach with. It blocks: use a thread."""
+"""Checks the pictures and masks that callers teach with. It blocks: use a thread."""
 
 from typing import Literal, Protocol
 
 from teachline.server import fields, images
-from teachline.server.store.files import Files
 from teachline.server.store.training_images import (
     LONGEST_IMAGE_NAME,
     EncodedMask,
@@ -28,19 +27,15 @@ def encoded_mask(request: _MayHaveMask, max_pixels: int) -> EncodedMask | None:
     return EncodedMask(images.mask_to_file(mask), width=mask.shape[1], height=mask.shape[0])
 
 
-def write_image(
-    request: CreateImageRequest | ImportImagesRequest,
-    files: Files,
-    held: list[str],
-    max_pixels: int,
-) -> NewImage:
-    """Write a request's picture, a file as it came and pixels as PNG, and add it to `held`."""
+def checked_image(
+    request: CreateImageRequest | ImportImagesRequest, max_pixels: int
+) -> tuple[NewImage, bytes]:
+    """Return a request's picture and its file: a file as it came, and pixels as PNG."""
     name = fields.text(request.name, "name", LONGEST_IMAGE_NAME)
     pixels = images.decode(request.image, max_pixels)
     height, width = pixels.shape[:2]
     mask_png = fitting(encoded_mask(request, max_pixels), width, height, "picture")
-    file = files.write_held(request.image.encoded or images.encode_png(pixels))
-    held.append(file)
-    return NewImage(
-        name=name, file=file, width=width, height=height, color=pixels.ndim == 3, mask_png=mask_png
+    image = NewImage(
+        name=name, width=width, height=height, color=pixels.ndim == 3, mask_png=mask_png
     )
+    return image, request.image.encoded or images.encode_png(pixels)

@@ -1,6 +1,7 @@
 """The commands and their options. `run` names the function that carries a command out."""
 
 from argparse import ArgumentParser, _SubParsersAction
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,7 @@ _SHARED: dict[str, dict[str, Any]] = {
 def build_parser() -> ArgumentParser:
     """Return the parser of the whole command line."""
     parser = ArgumentParser(prog="teachline", description="A vision server for production cells.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('teachline')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_serving(commands)
     _add_learn(commands)
@@ -75,7 +77,7 @@ def _command(
         parser.add_argument(argument, **_SHARED[argument])
     place = parser.add_argument_group("server")
     either = place.add_mutually_exclusive_group()
-    either.add_argument("--data", type=Path, metavar="DIR", help="the data folder")
+    either.add_argument("--data", metavar="DIR", help="the data folder")
     if serves:
         place.add_argument("--listen", metavar="ADDR", help="by default 127.0.0.1:50051")
     else:

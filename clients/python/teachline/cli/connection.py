@@ -45,6 +45,8 @@ def _local_server(arguments: Namespace) -> Iterator[str]:
 
     try:
         settings = load_settings(arguments.config, data=arguments.data, listen="127.0.0.1:0")
+        if not settings.data.exists():
+            note(f"Creating the data folder {settings.data}")
         with ExitStack() as stack:
             waited = False
             while True:

@@ -1,12 +1,10 @@
 """The `demo` command: the main job, end to end, on drawn pictures whose truth is known."""
 
 import math
-import queue
 import statistics
 import tempfile
 import time
 from argparse import Namespace
-from pathlib import Path
 
 from teachline.cli import demo_cell
 from teachline.cli.connection import connected, with_client
@@ -33,7 +31,7 @@ def demo(arguments: Namespace) -> None:
     if arguments.listen and not arguments.serve:
         raise CommandError("--listen needs --serve.")
     with tempfile.TemporaryDirectory(prefix="teachline-demo-") as scratch:
-        arguments.data = arguments.data or Path(scratch)
+        arguments.data = scratch if arguments.data is None else arguments.data
         if arguments.serve:
             serve(arguments, first=run_at)
         else:
@@ -57,14 +55,13 @@ def _run(client: Client, arguments: Namespace) -> None:
 
 def _stream(client: Client, frames: tuple[Image, ...]) -> tuple[list[FindResult], list[float]]:
     """Send each frame once the one before is answered, as a triggered camera would."""
-    camera: queue.SimpleQueue[Image] = queue.SimpleQueue()
-    answers = client.find_stream(CLASSIFIER, (camera.get() for _ in frames))
     results, round_trips_ms = [], []
-    for frame in frames:
-        sent = time.perf_counter()
-        camera.put(frame)
-        results.append(next(answers))
-        round_trips_ms.append(1000 * (time.perf_counter() - sent))
+    with client.open_stream(CLASSIFIER) as stream:
+        for frame in frames:
+            sent = time.perf_counter()
+            stream.send(frame)
+            results.append(stream.receive())
+            round_trips_ms.append(1000 * (time.perf_counter() - sent))
     return results, round_trips_ms
 
 

@@ -13,7 +13,7 @@ from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.output import note, print_table, say
 from teachline.client import Client, FindOptions, FindResult, Pose, Region, TeachlineError
-from teachline.client.folders import image_files
+from teachline.client.folders import image_files, is_picture_name
 from teachline.client.inputs import as_text
 from teachline.v1.search_pb2 import FindResponse
 
@@ -58,6 +58,8 @@ def find(client: Client, arguments: Namespace) -> int:
 
 def _search(client: Client, classifier: str, path: Path, options: FindOptions) -> FindResult:
     try:
+        if path.is_dir():
+            raise TeachlineError("The folder holds no pictures.")
         return client.find(classifier, path, **options)
     except TeachlineError as error:
         if error.code == grpc.StatusCode.UNAVAILABLE:
@@ -72,15 +74,16 @@ def _as_json(response: FindResponse) -> object:
 
 
 def _pictures(path: Path) -> list[Path]:
-    files = image_files(path) if path.is_dir() else [path]
-    if not files:
-        raise CommandError(f"{as_text(path)} holds no pictures.")
-    return files
+    """Return a folder's pictures, without earlier overlays. An empty one fails as an input."""
+    files = image_files(path) if path.is_dir() else []
+    return [file for file in files if ".overlay" not in file.stem] or [path]
 
 
 def _region(arguments: Namespace) -> Region | None:
     if not arguments.region and (arguments.follow or arguments.region_angle):
         raise CommandError("--follow and --region-angle need --region.")
+    if arguments.mode != "first" and (arguments.scan != "down" or arguments.reverse_scan_lines):
+        raise CommandError("--scan and --reverse-scan-lines need --mode first.")
     if not arguments.region and arguments.mode != "first":
         return None
     return replace(
@@ -94,7 +97,7 @@ def _region(arguments: Namespace) -> Region | None:
 
 def _overlay_paths(target: Path, inputs: list[Path]) -> dict[Path, Path]:
     """Name each input's overlay: the target itself, or a file in that folder."""
-    if target.suffix and not target.is_dir():
+    if is_picture_name(target) and not target.is_dir():
         if len(inputs) > 1:
             raise CommandError("With several inputs, --overlay must name a folder.")
         if target.resolve() == inputs[0].resolve():

@@ -15,6 +15,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         return int(resolve_name(f"teachline.cli.{arguments.run}")(arguments) or 0)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would try to flush again on exit.
+        sys.stdout = None
+        return 1
+    except UnicodeEncodeError as error:
+        print(f"teachline: {error.object!a} is not valid text in this locale.", file=sys.stderr)
+        return 1
     except (CommandError, OSError) as error:
         print(f"teachline: {error}", file=sys.stderr)
         return 1

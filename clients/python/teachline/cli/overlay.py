@@ -6,6 +6,7 @@ from typing import cast
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from teachline.cli.failure import CommandError
 from teachline.client import Match
@@ -32,11 +33,11 @@ def write_overlay(picture: Path | Image, matches: Sequence[Match], target: Path)
 
 def save_picture(pixels: Image, target: Path) -> None:
     """Save grey or RGB pixels in the format that the file's ending names."""
-    if not cv2.haveImageWriter(f"picture{target.suffix}"):
-        raise CommandError(f"{target} must end in a picture format, such as .png.")
-    ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(cv2.imencode(target.suffix, ordered)[1].tobytes())
+    try:
+        PIL.Image.fromarray(pixels).save(target, compress_level=1)
+    except ValueError:
+        raise CommandError(f"{target} must end in a picture format, such as .png.") from None
 
 
 def _draw_match(canvas: Image, match: Match, thickness: int) -> None:

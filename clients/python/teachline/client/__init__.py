@@ -20,15 +20,18 @@ from teachline.client.resources import (
 )
 from teachline.client.results import FindResult, Match, Timing
 from teachline.client.search import FindOptions, Frame
+from teachline.client.streams import AsyncFindStream, FindStream
 
 __all__ = [
     "AsyncClient",
+    "AsyncFindStream",
     "Classifier",
     "ClassifierVersion",
     "Client",
     "Engine",
     "FindOptions",
     "FindResult",
+    "FindStream",
     "Frame",
     "Instance",
     "LearnJob",

@@ -1,22 +1,20 @@
 """The asyncio client."""
 
+import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
-from typing import Self, Unpack
+from itertools import islice
+from typing import Self, TypeVar, Unpack
 
 from teachline.client.classifiers import ClassifierCalls
 from teachline.client.inputs import ImageLike
 from teachline.client.learn import LearnCalls
 from teachline.client.results import FindResult
-from teachline.client.search import (
-    FindOptions,
-    Frame,
-    Policy,
-    SearchCalls,
-    stream_opening,
-    stream_request,
-)
+from teachline.client.search import FindOptions, Frame, SearchCalls, require_many
+from teachline.client.streams import AsyncFindStream, Ledger, Policy
 from teachline.client.train import TrainCalls
 from teachline.client.transport import DEFAULT_ADDRESS, AsyncTransport, Outbox
+
+Item = TypeVar("Item")
 
 
 class AllCalls(TrainCalls, LearnCalls, ClassifierCalls, SearchCalls):
@@ -43,6 +41,17 @@ class AsyncClient(AllCalls):
         """Close the connection."""
         await self._transport.channel.close()
 
+    def open_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[FindOptions],
+    ) -> AsyncFindStream:
+        """Open a stream to send frames to one by one. The options apply to each frame."""
+        return AsyncFindStream(self._transport, Ledger(classifier, policy, queue_size, options))
+
     async def find_stream(
         self,
         classifier: str,
@@ -52,23 +61,34 @@ class AsyncClient(AllCalls):
         queue_size: int = 0,
         **options: Unpack[FindOptions],
     ) -> AsyncIterator[FindResult]:
-        """Yield one result per frame, in order. A bad frame's result has `error` set."""
+        """Yield one result per frame, in order. A bad frame's result has `error` set.
 
-        async def requests() -> AsyncIterator[bytes]:
-            yield stream_opening(policy, queue_size)
-            if isinstance(frames, AsyncIterable):
-                async for frame in frames:
-                    yield stream_request(classifier, frame, options)
-            else:
-                for frame in frames:
-                    yield stream_request(classifier, frame, options)
+        `frames` is read ahead, and belongs to this stream. For a source that outlives the stream,
+        use `open_stream`.
+        """
+        require_many(frames)
+        outbox = Outbox()
+        stream = self.open_stream(classifier, policy=policy, queue_size=queue_size, **options)
 
-        outbox = Outbox[bytes]()
-        call = self._transport.find_stream(outbox.feed_async(requests()))
+        async def send_all() -> None:
+            with outbox.keeping_failure():
+                async for frame in frames if isinstance(frames, AsyncIterable) else _apart(frames):
+                    await stream.send(frame)
+            with outbox.keeping_failure():
+                await stream.finish()
+
+        sending = asyncio.create_task(send_all())
         try:
-            with self._transport.translating_errors():
-                async for response in call:
-                    yield FindResult.of(response)
+            async for result in stream:
+                yield result
         finally:
-            call.cancel()
+            sending.cancel()
+            stream.close()
         outbox.raise_failure()
+
+
+async def _apart(items: Iterable[Item]) -> AsyncIterator[Item]:
+    """Read on another thread, as the source may wait for a camera."""
+    source = iter(items)
+    while taken := await asyncio.to_thread(lambda: list(islice(source, 1))):
+        yield taken[0]

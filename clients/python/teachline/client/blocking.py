@@ -1,5 +1,6 @@
 """The blocking client."""
 
+import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
@@ -7,7 +8,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 from teachline.client.aio import AllCalls
 from teachline.client.inputs import ImageLike
 from teachline.client.results import FindResult
-from teachline.client.search import FindOptions, Frame, Policy, stream_opening, stream_request
+from teachline.client.search import FindOptions, Frame, require_many
+from teachline.client.streams import FindStream, Ledger, Policy
 from teachline.client.transport import DEFAULT_ADDRESS, BlockingTransport, Outbox
 
 Arguments = ParamSpec("Arguments")
@@ -107,6 +109,17 @@ class Client:
 
     find = _blocking(AllCalls.find)
 
+    def open_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[FindOptions],
+    ) -> FindStream:
+        """Open a stream to send frames to one by one. The options apply to each frame."""
+        return FindStream(self._transport, Ledger(classifier, policy, queue_size, options))
+
     def find_stream(
         self,
         classifier: str,
@@ -118,19 +131,21 @@ class Client:
     ) -> Iterator[FindResult]:
         """Yield one result per frame, in order. A bad frame's result has `error` set.
 
-        `frames` is read on another thread, so it may block while it waits for a camera.
+        `frames` is read ahead on another thread, and belongs to this stream. For a source that
+        outlives the stream, use `open_stream`.
         """
+        require_many(frames)
+        outbox = Outbox()
+        with self.open_stream(
+            classifier, policy=policy, queue_size=queue_size, **options
+        ) as stream:
 
-        def requests() -> Iterator[bytes]:
-            yield stream_opening(policy, queue_size)
-            for frame in frames:
-                yield stream_request(classifier, frame, options)
+            def send_all() -> None:
+                with outbox.keeping_failure():
+                    for frame in frames:
+                        stream.send(frame)
+                stream.finish()
 
-        outbox = Outbox[bytes]()
-        call = self._transport.find_stream(outbox.feed(requests()))
-        try:
-            with self._transport.translating_errors():
-                yield from map(FindResult.of, call)
-        finally:
-            call.cancel()
+            threading.Thread(target=send_all, daemon=True).start()
+            yield from stream
         outbox.raise_failure()

@@ -30,6 +30,7 @@ class Reason(enum.IntEnum):
     DEADLINE = error_pb2.ERROR_REASON_DEADLINE
     FRAME_DROPPED = error_pb2.ERROR_REASON_FRAME_DROPPED
     JOB_INTERRUPTED = error_pb2.ERROR_REASON_JOB_INTERRUPTED
+    STOPPING = error_pb2.ERROR_REASON_STOPPING
 
     @classmethod
     def _missing_(cls, value: object) -> "Reason":
@@ -65,9 +66,16 @@ class TeachlineError(Exception):
         code, message = error.code(), error.details() or ""
         trailer = dict(tuple(error.trailing_metadata() or ()))  # type: ignore[arg-type, var-annotated]
         reason = Reason(int(trailer.get("teachline-reason", 0)))
-        if code == grpc.StatusCode.UNAVAILABLE:
+        if reason != Reason.UNSPECIFIED:
+            return cls(message, reason, code)
+        # This is how grpc.aio reports a write to a connection that has gone.
+        if code == grpc.StatusCode.UNAVAILABLE or message == "Internal error from Core":
+            code = grpc.StatusCode.UNAVAILABLE
             message = f"Cannot reach a Teachline server at {address}: {message}"
-        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        elif code == grpc.StatusCode.RESOURCE_EXHAUSTED and message.startswith("SERVER: Received"):
+            reason = Reason.IMAGE_TOO_LARGE
+            message = f"The image is over the server's max_image_pixels. {message}"
+        elif code == grpc.StatusCode.DEADLINE_EXCEEDED:
             reason = Reason.DEADLINE
         return cls(message, reason, code)
 

@@ -1,6 +1,6 @@
 """Finds the pictures in a folder of class folders."""
 
-import mimetypes
+import os
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,23 @@ from teachline.client.errors import TeachlineError
 from teachline.client.inputs import ImageLike, as_text
 
 BACKGROUND_FOLDER = "_background"
+_READABLE = {
+    "png",
+    "jpg",
+    "jpeg",
+    "jpe",
+    "jfif",
+    "bmp",
+    "dib",
+    "tif",
+    "tiff",
+    "pgm",
+    "ppm",
+    "pbm",
+    "pnm",
+}
+# Pictures that the server cannot read count too, so that they are refused, not skipped.
+_ENDINGS = _READABLE | {"gif", "webp", "heic", "avif", "jp2", "jxl", "tga", "exr"}
 
 
 @dataclass(frozen=True)
@@ -21,13 +38,21 @@ class Sample:
     mask: ImageLike | None = None
 
 
+def is_picture_name(path: Path) -> bool:
+    """Tell whether a name ends as a picture's does."""
+    return path.suffix.lower().lstrip(".") in _ENDINGS
+
+
 def image_files(folder: Path) -> list[Path]:
     """Return the pictures in and below a folder, by name, without hidden files and notes."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if _is_image(path) and not any(map(_is_hidden, path.relative_to(folder).parts))
-    )
+    found, seen = [], set()
+    for parent, subfolders, names in os.walk(folder, onerror=_refuse_unreadable, followlinks=True):
+        # A link may lead back to where it is.
+        first_visit = Path(parent).resolve() not in seen
+        seen.add(Path(parent).resolve())
+        subfolders[:] = [name for name in subfolders if first_visit and not _is_hidden(name)]
+        found += [Path(parent, name) for name in names if first_visit and not _is_hidden(name)]
+    return sorted(filter(_is_image, found))
 
 
 def read_class_folders(root: Path) -> list[Sample]:
@@ -64,6 +89,8 @@ def _is_hidden(name: str) -> bool:
 
 
 def _is_image(path: Path) -> bool:
-    # Formats that the server cannot read count too, so that they are refused, not skipped.
-    media_type, _ = mimetypes.guess_type(f"picture{path.suffix.lower()}")
-    return (media_type or "").startswith("image/") and path.is_file()
+    return is_picture_name(path) and not path.is_dir()
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    raise TeachlineError(f"Cannot read {as_text(error.filename)}: {error.strerror}.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from teachline.client.inputs import enum_value
 from teachline.v1 import geometry_pb2
 
 
@@ -65,8 +66,8 @@ class Region:
             width=self.width,
             height=self.height,
             angle_deg=self.angle_deg,
-            scan_direction=geometry_pb2.ScanDirection.Value(
-                f"SCAN_DIRECTION_{self.scan_direction.upper()}"
+            scan_direction=enum_value(
+                geometry_pb2.ScanDirection, "SCAN_DIRECTION", self.scan_direction
             ),
             reverse_scan_lines=self.reverse_scan_lines,
             follow=self.follow.message() if self.follow else None,

@@ -28,7 +28,14 @@ def image_message(image: ImageLike) -> ImageInput:
         return ImageInput(pixels=header)
     if isinstance(image, Pixels):
         return ImageInput(pixels=image)
-    return ImageInput(encoded=image if isinstance(image, bytes) else read_file(image))
+    if isinstance(image, str | os.PathLike):
+        return ImageInput(encoded=read_file(image))
+    if isinstance(image, bytes | bytearray | memoryview):
+        return ImageInput(encoded=bytes(image))
+    raise TeachlineError(
+        f"A picture must be an array, a path, bytes or Pixels, not {type(image).__name__}.",
+        Reason.INVALID_IMAGE,
+    )
 
 
 def mask_message(mask: ImageLike | None) -> ImageInput | None:
@@ -49,7 +56,7 @@ def pixels_header(image: NDArray[Any]) -> tuple[Pixels, NDArray[Any]]:
     elif image.dtype == np.uint8 and image.ndim == 2:
         pixel_format = image_pb2.PIXEL_FORMAT_MONO8
     elif image.dtype == np.uint16 and image.ndim == 2:
-        pixel_format = _deep_format(int(image.max(initial=0)))
+        pixel_format = image_pb2.PIXEL_FORMAT_MONO_GUESSED
     else:
         raise TeachlineError(
             f"An image array must be rows x columns of uint8 or uint16, or rows x columns x 3 of "
@@ -88,8 +95,9 @@ def _parameter_message(value: Value) -> ParameterValue:
     return ParameterValue(number=float(value))
 
 
-def _deep_format(highest: int) -> image_pb2.PixelFormat.ValueType:
-    """An array does not say how many of its 16 bits the camera filled."""
-    if highest < 2**10:
-        return image_pb2.PIXEL_FORMAT_MONO10
-    return image_pb2.PIXEL_FORMAT_MONO12 if highest < 2**12 else image_pb2.PIXEL_FORMAT_MONO16
+def enum_value(enum: Any, prefix: str, word: str) -> Any:
+    """Return the number for a word such as "best"."""
+    words = [name.removeprefix(f"{prefix}_").lower() for name in enum.keys()][1:]  # noqa: SIM118
+    if word not in words:
+        raise ValueError(f"{word!r} is not one of {', '.join(words)}.")
+    return enum.Value(f"{prefix}_{word.upper()}")

@@ -10,16 +10,15 @@ from teachline.client.geometry import Region
 from teachline.client.inputs import (
     ImageLike,
     Parameters,
+    enum_value,
     image_message,
     parameter_messages,
     pixels_header,
 )
 from teachline.client.results import FindResult
-from teachline.v1 import search_pb2, stream_pb2
+from teachline.v1 import search_pb2
 from teachline.v1.image_pb2 import ImageInput, Pixels
 from teachline.v1.search_pb2 import FindRequest, FindStreamRequest
-
-Policy = Literal["every_frame", "newest_only"]
 
 
 class FindOptions(TypedDict, total=False):
@@ -59,20 +58,16 @@ class SearchCalls(Calls):
         return FindResult.of(await self._call(self._transport.find, request))
 
 
-def stream_opening(policy: Policy, queue_size: int) -> bytes:
-    """Return a stream's first message, serialised."""
-    number = stream_pb2.QueuePolicy.Value(f"QUEUE_POLICY_{policy.upper()}")
-    options = stream_pb2.StreamOptions(policy=number, queue_size=queue_size)
-    return FindStreamRequest(options=options).SerializeToString()
-
-
-def stream_request(classifier: str, frame: Frame | ImageLike, options: FindOptions) -> bytes:
+def stream_request(classifier: str, image: ImageLike, options: FindOptions) -> bytes:
     """Return a stream's message for one frame, serialised."""
-    if isinstance(frame, Frame):
-        options = {**options, "request_id": frame.request_id, **frame.options}
-        frame = frame.image
-    pieces = _request_pieces(classifier, frame, options)
+    pieces = _request_pieces(classifier, image, options)
     return b"".join(_as_field(FindStreamRequest.REQUEST_FIELD_NUMBER, pieces))
+
+
+def require_many(frames: object) -> None:
+    """Refuse one picture in place of many: its rows or letters would each be searched."""
+    if isinstance(frames, str | bytes | np.ndarray):
+        raise TypeError("`frames` must be a list or an iterator of pictures; use `find` for one.")
 
 
 def _request_pieces(
@@ -86,7 +81,7 @@ def _request_pieces(
     request = FindRequest(
         classifier=classifier,
         version=options.get("version", 0),
-        mode=search_pb2.SearchMode.Value(f"SEARCH_MODE_{options.get('mode', 'all').upper()}"),
+        mode=enum_value(search_pb2.SearchMode, "SEARCH_MODE", options.get("mode", "all")),
         min_score=options.get("min_score"),
         max_results=options.get("max_results", 0),
         region=region.message() if region else None,

@@ -10,6 +10,7 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from numpy.typing import NDArray
 
 from teachline.client.calls import Calls
+from teachline.client.errors import TeachlineError
 from teachline.client.folders import Sample, read_class_folders
 from teachline.client.geometry import Pose, point_message, rect_message
 from teachline.client.inputs import ImageLike, as_text, image_message, mask_message
@@ -90,23 +91,22 @@ class TrainCalls(Calls):
         )
 
         def requests() -> Iterator[pb.ImportImagesRequest]:
-            for count, sample in enumerate(listed, 1):
-                yield pb.ImportImagesRequest(
-                    training_set=training_set,
-                    name=sample.name,
-                    label=sample.label,
-                    image=image_message(sample.image),
-                    mask=mask_message(sample.mask),
-                    last=count == len(listed),
-                )
-                if on_progress:
-                    on_progress(count, len(listed))
+            with outbox.keeping_failure():
+                for count, sample in enumerate(listed, 1):
+                    yield pb.ImportImagesRequest(
+                        training_set=training_set,
+                        name=sample.name,
+                        label=sample.label,
+                        image=image_message(sample.image),
+                        mask=mask_message(sample.mask),
+                        last=count == len(listed),
+                    )
+                    if on_progress:
+                        on_progress(count, len(listed))
 
-        outbox = Outbox[pb.ImportImagesRequest]()
+        outbox = Outbox()
         try:
-            response = await self._transport.call(
-                self._train.ImportImages, outbox.feed(requests()), None
-            )
+            response = await self._transport.call(self._train.ImportImages, requests(), None)
         finally:
             outbox.raise_failure()
         return read(TrainingSet, response.training_set)
@@ -282,5 +282,9 @@ class TrainCalls(Calls):
 
 def _changes(clear_mask: bool = False, **fields: Any) -> dict[str, Any]:
     """Return the fields that are given, and the update mask that names them."""
+    if clear_mask and fields["mask"] is not None:
+        raise TeachlineError("Give a new mask or clear the mask, not both.")
     given = {name: value for name, value in fields.items() if value is not None}
+    if not (given or clear_mask):
+        raise TeachlineError(f"Nothing to change; give one of: {', '.join(fields)}.")
     return {**given, "update_mask": FieldMask(paths=[*given, *["mask"] * clear_mask])}

@@ -1,9 +1,9 @@
 """The two ways to make a call: blocking and asyncio. Everything above them is written once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import grpc
 
@@ -19,7 +19,6 @@ _OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.max_reconnect_backoff_ms", 1000),
 ]
-Item = TypeVar("Item")
 
 
 class Transport(ABC):
@@ -101,28 +100,21 @@ class AsyncTransport(Transport):
             call.cancel()
 
 
-class Outbox(Generic[Item]):
-    """Feeds a request stream. gRPC would hide an exception of the source; this keeps it."""
+class Outbox:
+    """Carries an exception from where requests are made to the caller, who would not see it."""
 
     def __init__(self) -> None:
         self._failure: Exception | None = None
 
-    def feed(self, source: Iterable[Item]) -> Iterator[Item]:
-        """Yield the source's items, and end quietly if it fails."""
+    @contextmanager
+    def keeping_failure(self) -> Iterator[None]:
+        """End the block quietly on an exception, and keep the first."""
         try:
-            yield from source
+            yield
         except Exception as error:
-            self._failure = error
-
-    async def feed_async(self, source: AsyncIterable[Item]) -> AsyncIterator[Item]:
-        """Like `feed`."""
-        try:
-            async for item in source:
-                yield item
-        except Exception as error:
-            self._failure = error
+            self._failure = self._failure or error
 
     def raise_failure(self) -> None:
-        """Raise what the source raised, if anything."""
+        """Raise what was kept, if anything."""
         if self._failure is not None:
             raise self._failure from None

@@ -59,6 +59,8 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """ABORTED: a newer frame replaced this one in a newest-only stream. It was not searched."""
     ERROR_REASON_JOB_INTERRUPTED: _ErrorReason.ValueType  # 17
     """ABORTED: the job's process died, or the server stopped while the job ran."""
+    ERROR_REASON_STOPPING: _ErrorReason.ValueType  # 18
+    """UNAVAILABLE: the server is stopping. Frames without a response were not searched."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why something failed. The numbers never change. A failed call carries the number, in decimal,
@@ -101,6 +103,8 @@ ERROR_REASON_FRAME_DROPPED: ErrorReason.ValueType  # 16
 """ABORTED: a newer frame replaced this one in a newest-only stream. It was not searched."""
 ERROR_REASON_JOB_INTERRUPTED: ErrorReason.ValueType  # 17
 """ABORTED: the job's process died, or the server stopped while the job ran."""
+ERROR_REASON_STOPPING: ErrorReason.ValueType  # 18
+"""UNAVAILABLE: the server is stopping. Frames without a response were not searched."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/image.proto\x12\x0cteachline.v1\"v\n\x06Pixels\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.teachline.v1.PixelFormat\x12\x14\n\x0cstride_bytes\x18\x04 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"O\n\nImageInput\x12&\n\x06pixels\x18\x01 \x01(\x0b\x32\x14.teachline.v1.PixelsH\x00\x12\x11\n\x07\x65ncoded\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04kind*\xbc\x01\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12PIXEL_FORMAT_MONO8\x10\x01\x12\x15\n\x11PIXEL_FORMAT_RGB8\x10\x02\x12\x15\n\x11PIXEL_FORMAT_BGR8\x10\x03\x12\x17\n\x13PIXEL_FORMAT_MONO10\x10\x04\x12\x17\n\x13PIXEL_FORMAT_MONO12\x10\x05\x12\x17\n\x13PIXEL_FORMAT_MONO16\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/image.proto\x12\x0cteachline.v1\"v\n\x06Pixels\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.teachline.v1.PixelFormat\x12\x14\n\x0cstride_bytes\x18\x04 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"O\n\nImageInput\x12&\n\x06pixels\x18\x01 \x01(\x0b\x32\x14.teachline.v1.PixelsH\x00\x12\x11\n\x07\x65ncoded\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04kind*\xf4\x01\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12PIXEL_FORMAT_MONO8\x10\x01\x12\x15\n\x11PIXEL_FORMAT_RGB8\x10\x02\x12\x15\n\x11PIXEL_FORMAT_BGR8\x10\x03\x12\x17\n\x13PIXEL_FORMAT_MONO10\x10\x04\x12\x17\n\x13PIXEL_FORMAT_MONO12\x10\x05\x12\x17\n\x13PIXEL_FORMAT_MONO16\x10\x06\x12\x17\n\x13PIXEL_FORMAT_MONO14\x10\x07\x12\x1d\n\x19PIXEL_FORMAT_MONO_GUESSED\x10\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'teachline.v1.image_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PIXELFORMAT']._serialized_start=244
-  _globals['_PIXELFORMAT']._serialized_end=432
+  _globals['_PIXELFORMAT']._serialized_end=488
   _globals['_PIXELS']._serialized_start=42
   _globals['_PIXELS']._serialized_end=160
   _globals['_IMAGEINPUT']._serialized_start=162

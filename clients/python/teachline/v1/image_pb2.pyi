@@ -37,6 +37,12 @@ class _PixelFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PixelForm
     """Two bytes of grey, 0 to 4095."""
     PIXEL_FORMAT_MONO16: _PixelFormat.ValueType  # 6
     """Two bytes of grey, 0 to 65535."""
+    PIXEL_FORMAT_MONO14: _PixelFormat.ValueType  # 7
+    """Two bytes of grey, 0 to 16383."""
+    PIXEL_FORMAT_MONO_GUESSED: _PixelFormat.ValueType  # 8
+    """Two bytes of grey of unknown depth, as in a 16-bit file. The server takes the fewest of 8, 10,
+    12, 14 and 16 bits that hold the frame, lone hot pixels aside. Prefer to state the depth.
+    """
 
 class PixelFormat(_PixelFormat, metaclass=_PixelFormatEnumTypeWrapper):
     """Layout of one pixel, by its GenICam name. Values of two bytes are little-endian."""
@@ -55,6 +61,12 @@ PIXEL_FORMAT_MONO12: PixelFormat.ValueType  # 5
 """Two bytes of grey, 0 to 4095."""
 PIXEL_FORMAT_MONO16: PixelFormat.ValueType  # 6
 """Two bytes of grey, 0 to 65535."""
+PIXEL_FORMAT_MONO14: PixelFormat.ValueType  # 7
+"""Two bytes of grey, 0 to 16383."""
+PIXEL_FORMAT_MONO_GUESSED: PixelFormat.ValueType  # 8
+"""Two bytes of grey of unknown depth, as in a 16-bit file. The server takes the fewest of 8, 10,
+12, 14 and 16 bits that hold the frame, lone hot pixels aside. Prefer to state the depth.
+"""
 Global___PixelFormat: _TypeAlias = PixelFormat  # noqa: Y015
 
 @_typing.final

@@ -60,7 +60,7 @@ class SearchServiceServicer:
 
     def FindStream(self, request_iterator, context):
         """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
-        goes on.
+        goes on. The server sends its initial metadata as soon as it has admitted the stream.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,7 @@ class SearchServiceStub:
     """Finds parts in one frame. Nothing found is OK with no matches."""
     FindStream: _grpc.StreamStreamMultiCallable[_search_pb2.FindStreamRequest, _search_pb2.FindResponse]
     """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
-    goes on.
+    goes on. The server sends its initial metadata as soon as it has admitted the stream.
     """
 
 @_typing.type_check_only
@@ -49,7 +49,7 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """Finds parts in one frame. Nothing found is OK with no matches."""
     FindStream: _aio.StreamStreamMultiCallable[_search_pb2.FindStreamRequest, _search_pb2.FindResponse]  # type: ignore[assignment]
     """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
-    goes on.
+    goes on. The server sends its initial metadata as soon as it has admitted the stream.
     """
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -70,7 +70,7 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_search_pb2.FindResponse], _abc.AsyncIterator[_search_pb2.FindResponse]]:
         """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
-        goes on.
+        goes on. The server sends its initial metadata as soon as it has admitted the stream.
         """
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

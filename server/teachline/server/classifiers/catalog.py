@@ -74,12 +74,12 @@ class Catalog:
 
         async def change() -> ClassifierVersion:
             async with self._store.holding() as held:
-                held.append(await asyncio.to_thread(self._store.files.write_held, content))
+                file = await self._store.write(content, held)
                 await asyncio.to_thread(self._store.files.sync)
-                model, draft = await self._loader.load(self._store.files.path(held[0]))
+                model, draft = await self._loader.load(self._store.files.path(file))
                 self.memory.require_room(model)
                 draft.classifier = fields.name(name or draft.classifier, "classifier")
-                key = VersionKey(draft.classifier, await self._store.run(record, draft, held[0]))
+                key = VersionKey(draft.classifier, await self._store.run(record, draft, file))
                 if activate:
                     self._active[key.classifier] = key.version
                     self.memory.add(key, model)

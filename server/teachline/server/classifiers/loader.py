@@ -9,8 +9,10 @@ from pathlib import Path
 from teachline.engines.contract import Model
 from teachline.engines.kernels import on_compile
 from teachline.server.classifiers.file import ClassifierFile
+from teachline.server.errors import ServiceError
 from teachline.server.learning.orders import COMPILING, CompileOrder
 from teachline.server.learning.process import run_in_child
+from teachline.v1 import error_pb2
 from teachline.v1.classifier_pb2 import ClassifierVersion
 
 _log = logging.getLogger(__name__)
@@ -47,7 +49,13 @@ class Loader:
 
 
 def _load(path: Path) -> tuple[Model, ClassifierVersion]:
-    content = path.read_bytes()
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise ServiceError(
+            error_pb2.ERROR_REASON_INVALID_CLASSIFIER,
+            "The version's file is missing from the data folder; import it again, or roll back.",
+        ) from None
     file = ClassifierFile.from_bytes(content)
     summary = file.summary()
     summary.size_bytes = len(content)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-import uuid
 from collections.abc import AsyncIterator
 from copy import copy
 
@@ -148,7 +147,7 @@ class Jobs:
                 provenance=provenance,
                 parameters=fields.parameters(request.parameters),
                 snapshot=snapshot,
-                output=self._store.files.scratch / uuid.uuid4().hex,
+                output=self._store.files.draft_path(),
             )
             running = self._running[job.id] = _Running(job)
             task = asyncio.create_task(

@@ -35,6 +35,10 @@ def _guard_call(method: Callable[[Any, Context], Awaitable[Any]]) -> Any:
         try:
             return await method(request, context)
         except Exception as error:
+            if isinstance(request, AsyncIterator):
+                # An asyncio client that is still writing would lose the error's message.
+                async for _ in request:
+                    pass
             await _abort(context, error)
 
     return guarded

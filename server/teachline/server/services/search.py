@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 from teachline.server import fields
 from teachline.server.config import Settings
-from teachline.server.errors import busy, explain, invalid_field
+from teachline.server.errors import ServiceError, busy, explain, invalid_field
 from teachline.server.frame_queue import MAX_QUEUE_SIZE, FrameQueue
 from teachline.server.searching import Frame, Searcher
 from teachline.server.services.boundary import Context
-from teachline.v1 import search_pb2_grpc, stream_pb2
+from teachline.v1 import error_pb2, search_pb2_grpc, stream_pb2
 from teachline.v1.search_pb2 import FindRequest, FindResponse, FindStreamRequest
 
 _NEWEST_ONLY: dict[int, bool] = {
@@ -43,6 +43,7 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
 
     def __init__(self, searcher: Searcher, settings: Settings) -> None:
         self._searcher = searcher
+        self._readers: set[asyncio.Task[None]] = set()
         self._queue_size = settings.stream_queue_size
         self._calls = _Places(
             settings.search_threads + settings.max_waiting_searches,
@@ -61,42 +62,43 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         self, request_iterator: AsyncIterator[FindStreamRequest], context: Context
     ) -> AsyncIterator[FindResponse]:
         with self._streams.take():
-            first = await anext(request_iterator, None)
-            if first is None:
-                return
-            queue = self._queue_for(first.options)
-            reading = asyncio.create_task(self._read(first, request_iterator, context, queue))
+            await context.send_initial_metadata(())
+            queue = FrameQueue()
+            reading = asyncio.create_task(self._read(request_iterator, context, queue))
+            reading.add_done_callback(lambda _: queue.close())
+            self._readers.add(reading)
             try:
                 while (item := await queue.get()) is not None:
                     yield await self._answer(item) if isinstance(item, Frame) else item
-                await reading
+                if reading.cancelled():
+                    raise ServiceError(error_pb2.ERROR_REASON_STOPPING, "The server is stopping.")
+                reading.result()
             finally:
+                self._readers.discard(reading)
                 reading.cancel()
+
+    def end_streams(self) -> None:
+        """Stop reading frames. Each stream answers those that it has, then ends."""
+        for reading in self._readers:
+            reading.cancel()
 
     def _receive(self, request: FindRequest, context: Context) -> Frame:
         return self._searcher.receive(request, context.time_remaining())
 
-    def _queue_for(self, options: stream_pb2.StreamOptions) -> FrameQueue:
+    async def _read(
+        self, messages: AsyncIterator[FindStreamRequest], context: Context, queue: FrameQueue
+    ) -> None:
+        first = await anext(messages, FindStreamRequest())
+        options = first.options
         fields.choice(options.policy, "options.policy", _NEWEST_ONLY)
         if options.queue_size > MAX_QUEUE_SIZE:
             raise invalid_field(f"options.queue_size must be at most {MAX_QUEUE_SIZE}.")
         size = options.queue_size or self._queue_size
-        return FrameQueue(size, newest_only=_NEWEST_ONLY[options.policy])
-
-    async def _read(
-        self,
-        first: FindStreamRequest,
-        rest: AsyncIterator[FindStreamRequest],
-        context: Context,
-        queue: FrameQueue,
-    ) -> None:
-        try:
-            if first.HasField("request"):
-                await queue.put(self._receive(first.request, context))
-            async for message in rest:
-                await queue.put(self._receive(message.request, context))
-        finally:
-            queue.close()
+        queue.set_policy(size, newest_only=_NEWEST_ONLY[options.policy])
+        if first.HasField("request"):
+            await queue.put(self._receive(first.request, context))
+        async for message in messages:
+            await queue.put(self._receive(message.request, context))
 
     async def _answer(self, frame: Frame) -> FindResponse:
         try:

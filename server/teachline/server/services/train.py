@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from google.protobuf.empty_pb2 import Empty
 
@@ -174,5 +175,5 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
     async def _write_image(
         self, request: pb.CreateImageRequest | pb.ImportImagesRequest, held: list[str]
     ) -> NewImage:
-        write = uploads.write_image
-        return await asyncio.to_thread(write, request, self._store.files, held, self._max_pixels)
+        image, content = await asyncio.to_thread(uploads.checked_image, request, self._max_pixels)
+        return replace(image, file=await self._store.write(content, held))

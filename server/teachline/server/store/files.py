@@ -2,12 +2,15 @@
 
 import hashlib
 import os
-import shutil
-import tempfile
+import re
 import threading
+import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+_DIGEST = re.compile("[0-9a-f]{64}")
+_DRAFT_PREFIX = "teachline-draft-"
 
 
 class Files:
@@ -15,10 +18,9 @@ class Files:
 
     def __init__(self, data: Path) -> None:
         self._root = data / "files"
-        self.scratch = data / "scratch"
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir()
         self._root.mkdir(exist_ok=True)
+        for draft in self._root.glob(f"{_DRAFT_PREFIX}*"):
+            draft.unlink()
         self._holds: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -27,23 +29,27 @@ class Files:
         return self._root / digest
 
     def digests(self) -> Iterator[str]:
-        """List every file."""
-        return (path.name for path in self._root.iterdir())
+        """List every file. Whatever else people keep in the folder is none of ours."""
+        return (path.name for path in self._root.iterdir() if _DIGEST.fullmatch(path.name))
+
+    def draft_path(self) -> Path:
+        """Return a place for an unfinished file, which the next start clears."""
+        return self._root / f"{_DRAFT_PREFIX}{uuid.uuid4().hex}"
 
     def write_held(self, content: bytes) -> str:
         """Write a file and hold it. It is safe from a power cut after the next `sync`."""
         digest = hashlib.sha256(content).hexdigest()
-        descriptor, draft = tempfile.mkstemp(dir=self.scratch)
+        draft = self.draft_path()
         try:
-            with os.fdopen(descriptor, "wb") as file:
+            with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             with self._lock:
-                Path(draft).replace(self.path(digest))
+                draft.replace(self.path(digest))
                 self._holds[digest] += 1
         finally:
-            Path(draft).unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
         return digest
 
     def sync(self) -> None:

@@ -1,12 +1,15 @@
 """Pages of a list. A token is the last key shown, so edits between pages skip nothing."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, Literal, Protocol
 
 from teachline.server.errors import invalid_field
 from teachline.server.store.store import Database, Row
 
 _DEFAULT_SIZE, _LARGEST_SIZE = 100, 1000
+# Keeps a page of long descriptions under the 4 MiB that clients accept.
+_PAGE_CHARACTERS = 500_000
 
 
 class PageRequest(Protocol):
@@ -45,4 +48,6 @@ def page(
     rows = database.execute(
         f"SELECT * FROM ({query}) {condition} ORDER BY {order} LIMIT ?", [*values, *after, size + 1]
     ).fetchall()
+    sizes = accumulate(sum(len(v) for v in row if isinstance(v, str | bytes)) for row in rows)
+    size = min(size, 1 + sum(total < _PAGE_CHARACTERS for total in sizes))
     return rows[:size], str(rows[size - 1][key]) if len(rows) > size else ""

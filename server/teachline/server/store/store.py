@@ -26,8 +26,11 @@ class Store:
     """The database and the files of a data folder, which the caller has locked."""
 
     def __init__(self, data: Path) -> None:
-        self._database = _open(data / "teachline.db")
-        self.files = Files(data)
+        try:
+            self.files = Files(data)
+            self._database = _open(data / "teachline.db", self.files)
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise ConfigError(f"Cannot open the data folder {data}: {error}.") from None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         # A crash may have left files that were written but never recorded.
         self._thread.submit(self._delete_unused, self.files.digests())
@@ -65,6 +68,15 @@ class Store:
         finally:
             await self.let_go(held)
 
+    async def write(self, content: bytes, held: list[str]) -> str:
+        """Write a file, and add it to the list from `holding`. It needs `files.sync` to last."""
+        writing = asyncio.create_task(asyncio.to_thread(self.files.write_held, content))
+        try:
+            return await asyncio.shield(writing)
+        finally:
+            # A thread cannot be cancelled, and its hold must still be undone.
+            held.append(await writing)
+
     async def let_go(self, digests: list[str]) -> None:
         """Undo one hold on each file, and delete those that nothing needs any more."""
         self.files.let_go(digests)
@@ -83,13 +95,10 @@ def timestamp(nanoseconds: int) -> Timestamp:
     return Timestamp(seconds=seconds, nanos=nanos)
 
 
-def _open(path: Path) -> Database:
+def _open(path: Path, files: Files) -> Database:
     database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     database.row_factory = Row
-    try:
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-    except sqlite3.DatabaseError as error:
-        raise ConfigError(f"Cannot open {path}: {error}.") from None
+    (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > FORMAT_VERSION:
         raise ConfigError(f"{path.parent} was written by a newer Teachline; upgrade to open it.")
     database.executescript(
@@ -97,7 +106,7 @@ def _open(path: Path) -> Database:
     )
     if version == 0:
         # Else every file would count as unused, and be deleted.
-        if any((path.parent / "files").glob("*")):
+        if any(files.digests()):
             raise ConfigError(f"{path.parent} has files, but {path.name} is missing or empty.")
         schema = package_files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
         database.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")

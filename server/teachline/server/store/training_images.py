@@ -24,10 +24,10 @@ class EncodedMask(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class NewImage:
-    """A picture whose file is written, but not yet recorded."""
+    """A picture that is not yet recorded. `file` is set once its file is written."""
 
     name: str
-    file: str
+    file: str = ""
     width: int
     height: int
     color: bool

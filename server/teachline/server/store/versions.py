@@ -11,10 +11,10 @@ from teachline.v1 import classifier_pb2, error_pb2
 from teachline.v1.classifier_pb2 import Classifier, ClassifierVersion
 
 _CLASSIFIERS = """
-    SELECT *,
-        (SELECT count(*) FROM versions WHERE classifier = name) AS version_count,
-        (SELECT version FROM activations WHERE classifier = name ORDER BY id DESC) AS active
-    FROM classifiers"""
+    SELECT classifiers.*, version AS active, message,
+        (SELECT count(*) FROM versions WHERE classifier = name) AS version_count
+    FROM classifiers LEFT JOIN versions ON classifier = name
+        AND version = (SELECT version FROM activations WHERE classifier = name ORDER BY id DESC)"""
 
 
 def active_versions(database: Database) -> dict[str, int]:
@@ -25,7 +25,7 @@ def active_versions(database: Database) -> dict[str, int]:
 
 def get_classifier(database: Database, name: str) -> Classifier:
     """See GetClassifier."""
-    return _classifier_message(database, _classifier(database, name))
+    return _classifier_message(_classifier(database, name))
 
 
 def list_classifiers(
@@ -33,7 +33,7 @@ def list_classifiers(
 ) -> classifier_pb2.ListClassifiersResponse:
     """See ListClassifiers."""
     rows, token = page(database, request, _CLASSIFIERS, (), "name")
-    classifiers = (_classifier_message(database, row) for row in rows)
+    classifiers = map(_classifier_message, rows)
     return classifier_pb2.ListClassifiersResponse(classifiers=classifiers, next_page_token=token)
 
 
@@ -162,12 +162,11 @@ def _version_message(row: Row, classifier: Row) -> ClassifierVersion:
     return message
 
 
-def _classifier_message(database: Database, row: Row) -> Classifier:
-    active = row["active"] and version_row(database, row["name"], row["active"])
+def _classifier_message(row: Row) -> Classifier:
     return Classifier(
         name=row["name"],
         description=row["description"],
-        active=_version_message(active, row) if active else None,
+        active=_version_message(row, row) if row["active"] else None,
         version_count=row["version_count"],
         create_time=timestamp(row["create_time"]),
         update_time=timestamp(row["update_time"]),
