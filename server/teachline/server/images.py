@@ -65,7 +65,8 @@ def decode_mask(image: image_pb2.ImageInput, max_pixels: int) -> Mask:
     pixels, darkest = decode(image, max_pixels), 1
     if image.HasField("encoded"):
         header = _header(image.encoded)
-        if header.has_transparency_data and np.ptp(header.convert("RGBA").getchannel("A")) > 0:
+        alpha = header.convert("RGBA").getchannel("A") if header.has_transparency_data else 0
+        if np.ptp(np.asarray(alpha)) > 0:
             raise _invalid("The mask is partly transparent; save it as white on black.")
         # JPEG leaves faint ripples around every edge.
         darkest = 64 if header.format == "JPEG" else 1

@@ -163,3 +163,36 @@ def test_spans_that_point_outside_are_refused(state):
     arrays = {**state.arrays, "0.spans": state.arrays["0.spans"] + 10**6}
     with pytest.raises(InvalidStateError, match="spans"):
         ShapeEngine().load(replace(state, arrays=arrays))
+
+
+def test_glint_does_not_displace_a_dim_outline():
+    dim = 30 + (canvas(Pose(110, 90), size=(221, 181)) - 50) / 5
+    drawing.draw(dim, [drawing.circle(-50, 0, 8)], Pose(110, 90), 255)
+    frame = drawing.photograph(30 + (canvas(POSE) - 50) / 5, noise=1)
+    (match,) = learn(drawing.photograph(dim, noise=1)).find(frame, FindQuery()).matches
+    assert is_near(match.pose, POSE, px=0.2, deg=0.2)
+
+
+def test_noise_in_the_taught_picture_is_not_learned_as_edges():
+    def faint(pose, size, seed):
+        return drawing.photograph(50 + (canvas(pose, size=size) - 50) / 4, noise=12, seed=seed)
+
+    model = learn(faint(Pose(110, 90), (221, 181), 99))
+    for seed in range(10):
+        (match,) = model.find(faint(POSE, (640, 480), seed), FindQuery()).matches
+        assert is_near(match.pose, POSE, px=0.5, deg=0.5)
+
+
+@pytest.mark.parametrize("radius", [106, 108, 110])
+def test_sizes_within_the_edge_tolerance_get_their_own_labels(radius):
+    def washer(outer):
+        return [drawing.circle(0, 0, outer), drawing.circle(0, 0, 45)]
+
+    samples = Samples.of_templates([(str(r), template_of(washer(r))) for r in (106, 108, 110)])
+    assert best(samples, scene(POSE, outline=washer(radius))).label == str(radius)
+
+
+def test_part_too_long_for_the_forced_shrink_is_refused_when_learning():
+    bar = [drawing.polygon((-1200, -10), (1200, -10), (1200, 10), (-1200, 10))]
+    with pytest.raises(UnusableSamplesError, match="too long"):
+        learn(template_of(bar), scan_shrink=1)

@@ -43,19 +43,21 @@ class ShapeModel:
         self._options = options
         # A stream repeats its overrides with every frame, so their work is kept.
         self._passes = lru_cache(maxsize=4)(self._plan)
-        self._search = lru_cache(maxsize=16)(self._prepare)
-        self._search(()).warm_up()
+        self._overridden = lru_cache(maxsize=4)(self._prepare)
+        self._default = self._prepare(())
+        self._default.warm_up()
 
     @property
     def memory_bytes(self) -> int:
         """The templates and the views of the learned ranges."""
         fields = (field for template in self._templates for field in template)
         tables = sum(field.nbytes for field in fields if isinstance(field, np.ndarray))
-        return tables + sum(one.views.points.nbytes for one in self._search(()).passes)
+        return tables + sum(one.views.points.nbytes for one in self._default.passes)
 
     def find(self, image: Image, query: FindQuery) -> Found:
         """Search an image; see `Finder`."""
-        search = self._search(tuple(query.overrides.items()))
+        overrides = tuple(query.overrides.items())
+        search = self._overridden(overrides) if overrides else self._default
         bounds = self._centre_bounds(image, query.region, search)
         rows, columns = self._needed_pixels(bounds, search)
         needed = image[rows, columns]

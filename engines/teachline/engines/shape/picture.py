@@ -16,6 +16,7 @@ from teachline.engines.edges import (
     Edges,
     X,
     Y,
+    extent,
     find_edges,
     gradient_points,
     gradients,
@@ -29,7 +30,7 @@ from teachline.engines.shape.template import TOP_LEVEL, Placement
 
 # No fainter edge is learned, in grey levels.
 FAINTEST_EDGE = 4.0
-_SHORTEST_RUN, _SHORTEST_FAINT_RUN = 4, 12
+_SHORTEST_RUN, _SHORTEST_FAINT_RUN, _LONG_RUN = 4, 12, 100
 _SHADE_POINTS = 300
 
 
@@ -148,18 +149,37 @@ def steady_edges(instances: Sequence[Levels], half_steps: int, threshold: float)
     """
     first = instances[0]
     edges = first.edges(half_steps)
-    strong = strong_contrast(edges)
+    grain, (shrink, _) = first.grain(half_steps), half_level_grid(half_steps)
+    if half_steps == 0 and strong_contrast(edges) < grain:
+        edges = _without_noise(edges, first)
+    strong = strong_contrast(_without_glints(edges, grain, shrink, threshold))
     edges = edges[edges[:, CONTRAST] >= threshold * strong]
     # Grain makes short runs, so a faint edge must be long to be believed.
-    grain = min(first.grain(half_steps), 2 * threshold * strong)
-    shortest = np.where(edges[:, CONTRAST] >= grain, _SHORTEST_RUN, _SHORTEST_FAINT_RUN)
-    edges = edges[run_lengths(edges, half_level_grid(half_steps)[0]) >= shortest]
+    is_clear = edges[:, CONTRAST] >= min(grain, 2 * threshold * strong)
+    shortest = np.where(is_clear, _SHORTEST_RUN, _SHORTEST_FAINT_RUN)
+    edges = edges[run_lengths(edges, shrink) >= shortest]
 
     level = half_steps // 2
     if half_steps % 2 == 0:
         # A point that the probe cannot find in its own picture would cap the score below 1.
         edges = edges[first.shows(edges, level)]
     return _shared(edges, instances[1:], lambda other: other.shows(edges, level))
+
+
+def _without_noise(edges: Edges, levels: Levels) -> Edges:
+    """Keep the finest edges that the next level shows too, if they make an outline."""
+    lasting = edges[levels.rises(edges, 1) > 0.6 * edges[:, CONTRAST]]
+    return lasting if len(lasting) >= _LONG_RUN else edges
+
+
+def _without_glints(edges: Edges, grain: float, shrink: float, threshold: float) -> Edges:
+    """Return the fainter edges alone if the strong ones are a mere spot within a clean outline."""
+    is_strong = edges[:, CONTRAST] >= threshold * strong_contrast(edges)
+    strong, faint = edges[is_strong], edges[~is_strong & (edges[:, CONTRAST] > 3 * grain)]
+    faint = faint[run_lengths(faint, shrink) * shrink >= _LONG_RUN]
+    if len(faint) < max(1, 2 * len(strong)) or extent(faint) < 3 * extent(strong):
+        return edges
+    return faint
 
 
 def steady_gradients(instances: Sequence[Levels], level: int) -> Edges:

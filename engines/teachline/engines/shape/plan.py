@@ -19,6 +19,8 @@ from teachline.engines.shape.template import Sketch
 
 SCAN_POINTS = 64
 MAX_VIEWS = 100_000
+# Bounds the memory of the first pass, in pixels of the shrunken frame.
+MAX_SKETCH_RADIUS = 1000
 # From one view to the next, the farthest point moves this many pixels of the shrunken frame.
 _VIEW_STEP_PX = 1.5
 # Tiles keep the maps in the processor's cache, and let a search check its deadline.

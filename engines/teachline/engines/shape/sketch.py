@@ -11,7 +11,13 @@ from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.pyramid import build_pyramid, half_level_grid
 from teachline.engines.samples import Image
 from teachline.engines.shape.picture import FAINTEST_EDGE, strong_contrast
-from teachline.engines.shape.plan import CANDIDATE_SCORE, SCAN_POINTS, Ranges, plan_passes
+from teachline.engines.shape.plan import (
+    CANDIDATE_SCORE,
+    MAX_SKETCH_RADIUS,
+    SCAN_POINTS,
+    Ranges,
+    plan_passes,
+)
 from teachline.engines.shape.scan import GROUP
 from teachline.engines.shape.study import FEWEST_POINTS, Study
 from teachline.engines.shape.template import Sketch
@@ -34,7 +40,12 @@ def choose_sketch(study: Study, forced_shrink: float | None) -> Sketch:
         size = extent(study.edges(2 * study.score_level))
         coarsest = int(2 * math.log2(max(1.0, size / _GOOD_SIZE)))
     tried: list[tuple[float, Sketch]] = []
+    too_long = False
     for half_steps in range(min(coarsest, 2 * study.levels.top + 1), -1, -1):
+        shrink, _ = half_level_grid(half_steps)
+        if study.radius + 2 * shrink > MAX_SKETCH_RADIUS * shrink:
+            too_long = True
+            break
         edges = study.edges(half_steps)
         tracked = study.edges(half_steps - half_steps % 2)
         if min(len(edges), len(tracked)) < FEWEST_POINTS:
@@ -47,6 +58,10 @@ def choose_sketch(study: Study, forced_shrink: float | None) -> Sketch:
         tried.append((sketch.quality if clear else sketch.quality / 2, sketch))
         if sum(merit >= 0.5 for merit, _ in tried) == _MOST_TRIES:
             break
+    if too_long and not tried:
+        raise UnusableSamplesError(
+            "it is too long for edges this thin. Teach one end of it, or raise scan_shrink."
+        )
     if not tried:
         raise UnusableSamplesError("it has too few sharp edges. Improve the focus or the light.")
     best = max(merit for merit, _ in tried)

@@ -14,7 +14,7 @@ from teachline.engines.geometry import Point, Window
 from teachline.engines.pyramid import half_level_grid
 from teachline.engines.shape.model import Part
 from teachline.engines.shape.options import ShapeOptions
-from teachline.engines.shape.plan import SCAN_POINTS
+from teachline.engines.shape.plan import MAX_SKETCH_RADIUS, SCAN_POINTS
 from teachline.engines.shape.scan import GROUP
 from teachline.engines.shape.template import (
     KINDS,
@@ -36,12 +36,11 @@ _TABLES: dict[str, tuple[int, ...]] = {
     "telling_weights": (),
     "rivals": (3,),
     "likeness": (),
+    "lengths": (),
     "shades": (3,),
 }
 # The table that each kind of span points into.
 _SPANNED = ("edges", "edges", "telling", "profiles", "rivals")
-# Bounds the memory of the first pass, in pixels of the shrunken frame.
-MAX_SKETCH_RADIUS = 1000
 
 Pixels = Annotated[float, Field(ge=-1e7, le=1e7)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
@@ -55,7 +54,6 @@ class _Measures(BaseModel):
     score_level: Level
     fine_level: Level
     radius: Annotated[float, Field(ge=1, le=1e7)]
-    length: Positive
     contrast: Positive
     left: Annotated[Pixels, Field(lt=0)]
     top: Annotated[Pixels, Field(lt=0)]
@@ -137,7 +135,9 @@ def _template(stored: _StoredPart, arrays: Mapping[str, NDArray[Any]], prefix: s
     starts, stops = spans[..., 0], spans[..., 1]
     sizes = [len(tables[name]) for name in _SPANNED]
     _require(measures.fine_level <= measures.score_level < len(spans) <= TOP_LEVEL + 1, "levels")
-    _require(len(tables["likeness"]) == len(tables["telling_weights"]) == len(spans), "levels")
+    by_level = ("likeness", "telling_weights", "lengths")
+    _require(all(len(tables[name]) == len(spans) for name in by_level), "levels")
+    _require(tables["lengths"][measures.score_level] > 0, "outline")
     _require(((starts >= 0) & (starts <= stops) & (stops <= sizes)).all(), "spans")
     _require((stops > starts)[measures.score_level, [TRACK, OUTLINE]].all(), "outline")
 

@@ -20,6 +20,8 @@ _LEAST_OWN_SHARE = 0.4
 # Parts that merely adjoin, like the cells of a grid, may share their edges.
 _LENDER_OVERLAP = 0.15
 _NARROW_LEAD, _CLEAR_CORRELATION = 0.15, 0.15
+# Where less of the score is left at the finest level, parts vary too much for detail to decide.
+_DETAIL_HOLDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,8 @@ class Sighted:
 
     @property
     def merit(self) -> float:
-        """Outline seen, less half the outline missing.
-
-        The score alone cannot rank two templates: a plate without a hole scores 1 on a plate
-        with one.
-        """
-        return self.template.length * (self.score - 0.5 * (1 - self.score))
+        """What ranks matches; see `_merit`."""
+        return _merit(self.template.length, self.score)
 
     @cached_property
     def box(self) -> NDArray[np.float32]:
@@ -77,23 +75,47 @@ def suppress(pyramid: Pyramid, sighted: list[Sighted], limits: Limits) -> list[S
     for rank, match in enumerate(ranked):
         overlaps = {other: _overlap(match, ranked[other]) for other in _touching(discs, kept, rank)}
         covering = [other for other, overlap in overlaps.items() if overlap > limits.max_overlap]
-        if len(covering) == 1 and _wins_by_shading(pyramid, match, ranked[covering[0]]):
+        if len(covering) == 1 and _overturns(pyramid, match, ranked[covering[0]], limits):
             kept[covering[0]] = False
             del overlaps[covering.pop()]
         kept[rank] = not covering and not is_ghost(rank, overlaps)
     return [match for match, keep in zip(ranked, kept, strict=True) if keep]
 
 
-def _wins_by_shading(pyramid: Pyramid, match: Sighted, leader: Sighted) -> bool:
-    """Tell whether grey values overturn a narrow lead between two poses of one template.
+def _merit(length: float, score: float) -> float:
+    """Return the outline seen, less half the outline missing.
 
-    The score cannot see that a pose puts a flat stretch of the part onto something else.
+    The score alone cannot rank two templates: a plate without a hole scores 1 on a plate with one.
     """
+    return length * (score - 0.5 * (1 - score))
+
+
+def _overturns(pyramid: Pyramid, match: Sighted, leader: Sighted, limits: Limits) -> bool:
+    """Tell whether a closer look overturns a narrow lead."""
     lead = leader.score - match.score
-    if match.index != leader.index or lead > _NARROW_LEAD:
+    if lead > _NARROW_LEAD:
         return False
+    if match.index != leader.index:
+        return _wins_by_detail(pyramid, match, leader, limits)
+    # The score cannot see that a pose puts a flat stretch of the part onto something else.
     own, leaders = (_correlation(pyramid, one.template, one.at) for one in (match, leader))
     return own - leaders > _CLEAR_CORRELATION + 2 * lead
+
+
+def _wins_by_detail(pyramid: Pyramid, match: Sighted, leader: Sighted, limits: Limits) -> bool:
+    """Compare two parts at the finest level that both have, where near sizes differ."""
+    level = max(match.template.fine_level, leader.template.fine_level)
+    if level >= min(len(match.template.spans), len(leader.template.spans)):
+        return False
+
+    def score_and_merit(one: Sighted) -> tuple[float, float]:
+        detailed, octave = one.template._replace(score_level=level), octave_of(one.at.scale)
+        seen = outline_visibilities(pyramid, detailed, one.at, octave, limits.min_contrast)
+        score = float(seen.sum()) / max(1, len(seen))
+        return score, _merit(detailed.length, score)
+
+    (score, merit), (_, leaders_merit) = score_and_merit(match), score_and_merit(leader)
+    return score > _DETAIL_HOLDS * match.score and merit > leaders_merit
 
 
 def _overlap(first: Sighted, second: Sighted) -> float:
@@ -159,7 +181,7 @@ def _seen_edges(
                 at.polarity * step_y / step,
             )
             count += 1
-    spacing = template.length * at.scale / len(outline)
+    spacing = template.lengths[template.score_level] * at.scale / len(outline)
     return seen[:count], (1.5 * step, max(1.5 * step, spacing))
 
 

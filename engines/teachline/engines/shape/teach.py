@@ -37,10 +37,11 @@ def _assemble(
     telling_rows: list[Table] = []
     profile_rows: list[Table] = []
     rival_rows: list[Table] = []
-    spans = []
+    spans, lengths = [], []
     for level, ambiguity in enumerate(ambiguities):
         edges = study.edges(2 * level)
         even = edges[spread_sample(edges, edge_lengths(edges), _OUTLINE_POINTS)]
+        lengths.append(edge_lengths(edges).sum() * 2**level)
         spans.append(
             [
                 _append(edge_rows, steering_sample(edges, _TRACK_POINTS)),
@@ -64,13 +65,13 @@ def _assemble(
         telling_weights=np.cumsum(telling_sums[::-1], dtype=np.float32)[::-1].copy(),
         rivals=np.concatenate(rival_rows),
         likeness=np.array([ambiguity.likeness for ambiguity in ambiguities], np.float32),
+        lengths=np.array(lengths, np.float32),
         shades=study.centred(study.levels.shades(study.score_level)),
         spans=np.array(spans, np.int64),
         sketch=sketch,
         score_level=study.score_level,
         fine_level=int(np.argmax(precisions[: study.score_level + 1])),
         radius=study.radius,
-        length=float(edge_lengths(outline).sum()) * 2**study.score_level,
         contrast=float(np.median(outline[:, CONTRAST])),
         left=left,
         top=top,

@@ -58,6 +58,8 @@ class Template(NamedTuple):
     rivals: NDArray[np.float32]
     # For each level, the least share of the outline that one of its rivals shows.
     likeness: NDArray[np.float32]
+    # For each level, the length of the outline that it shows.
+    lengths: NDArray[np.float32]
     # (x, y, grey) on a grid over the window, as the score level shows it.
     shades: NDArray[np.float32]
     # spans[level, kind] is the first row and the row after the last.
@@ -66,9 +68,8 @@ class Template(NamedTuple):
     # The level that gives the score, and the level that gives the final pose.
     score_level: int
     fine_level: int
-    # Distance from the centre to the farthest outline point, and the outline's length.
+    # Distance from the centre to the farthest outline point.
     radius: float
-    length: float
     # Typical contrast of the outline at the score level.
     contrast: float
     # The outline's upright box.
@@ -76,6 +77,11 @@ class Template(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @property
+    def length(self) -> float:
+        """The length of the outline at the score level."""
+        return float(self.lengths[self.score_level])
 
 
 class Placement(NamedTuple):
