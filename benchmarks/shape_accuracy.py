@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import finish, heading, parse_arguments, row
+from benchmarks.models import learn_shape
 from benchmarks.pattern_search import read_grey, scenes
-from benchmarks.shape_models import learn
 from teachline.engines.contract import FindQuery
 from teachline.engines.geometry import Pose, Window, wrap_degrees
 from teachline.engines.samples import Image, SampleImage, SampleInstance, SampleModel, Samples
@@ -31,7 +31,7 @@ def check_scenes(data: Path) -> list[str]:
     heading("Public scenes, default parameters", "scene", "parts", "found", "false", "lowest score")
     faults = []
     for scene in scenes(data):
-        matches = learn(scene.template).find(scene.image, FindQuery()).matches
+        matches = learn_shape(scene.template).find(scene.image, FindQuery()).matches
         hits, false = scene.hits([match.pose for match in matches]), scene.false_matches(matches)
         lowest = min((m.score for m in matches if scene.hits([m.pose])), default=0.0)
         row(scene.name, len(scene.poses), hits, false, lowest)
@@ -53,12 +53,12 @@ def dimple_angle(frame: Image, cap: Pose) -> float:
 
 def check_reversal_scale_and_symmetry(folder: Path) -> list[str]:
     """The crosses, the road sign and the round cap."""
-    crosses = learn(read_grey(folder / "sbm/case2-template.png"), contrast_reversal=True)
+    crosses = learn_shape(read_grey(folder / "sbm/case2-template.png"), contrast_reversal=True)
     found = crosses.find(read_grey(folder / "sbm/case2-test.png"), FindQuery()).matches
     places = sorted(match.pose[:2] for match in found)
     crosses_right = len(places) == 4 and np.allclose(places, CROSSES, atol=5)
 
-    disc = learn(read_grey(folder / "sbm/case0-circle.png"), min_scale=0.1, max_scale=1)
+    disc = learn_shape(read_grey(folder / "sbm/case0-circle.png"), min_scale=0.1, max_scale=1)
     signs = disc.find(read_grey(folder / "sbm/case0-1.jpg"), FindQuery()).matches
     sign_right = len(signs) == 1 and math.dist(signs[0].pose[:2], (314, 190)) < 3
 
@@ -67,7 +67,7 @@ def check_reversal_scale_and_symmetry(folder: Path) -> list[str]:
     outside_the_cap = np.hypot(columns - 229.5, rows - 229.5) > 205
     instance = SampleInstance(0, Pose(648.5, 498.5))
     marked = SampleModel("cap", Window.centered(460, 460), [instance], outside_the_cap)
-    cap = learn(Samples([SampleImage(frames[0])], [marked]))
+    cap = learn_shape(Samples([SampleImage(frames[0])], [marked]))
     caps_right, taught_angle = 0, dimple_angle(frames[0], instance.pose)
     for frame in frames:
         found = cap.find(frame, FindQuery()).matches
@@ -112,7 +112,7 @@ def check_precision(folder: Path, count: int) -> list[str]:
     within_range = FindQuery(overrides={"min_angle_deg": -20, "max_angle_deg": 35})
     for name, (file, x, y, width, height) in PARTS.items():
         picture = read_grey(folder / file)
-        model = learn(picture[y : y + height, x : x + width])
+        model = learn_shape(picture[y : y + height, x : x + width])
         centre = (x + (width - 1) / 2, y + (height - 1) / 2)
         side = math.ceil(math.hypot(width, height)) + 30
         errors = []

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.harness import finish, heading, parse_arguments, row
+from benchmarks.models import learn_shape
 from benchmarks.pattern_search import read_grey
-from benchmarks.shape_models import learn
 from teachline.engines import drawing
 from teachline.engines.contract import FindQuery
 from teachline.engines.geometry import Pose
@@ -62,7 +62,7 @@ def main() -> None:
     outcomes: dict[float, list[tuple[bool, bool, float]]] = {hidden: [] for hidden in LEAST_RECALL}
     for index in random.permutation(len(files))[: 100 if arguments.short else 400]:
         shape = silhouette(files[index], int(random.integers(80, 220)))
-        model = learn(drawing.photograph(60 + 170 * shape, noise=1))
+        model = learn_shape(drawing.photograph(60 + 170 * shape, noise=1))
         for hidden, results in outcomes.items():
             pose = Pose(*random.uniform((200, 170, -180), (440, 310, 180)))
             matches = model.find(

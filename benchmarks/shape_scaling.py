@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import heading, median_ms, milliseconds, parse_arguments, row
-from benchmarks.shape_models import learn
+from benchmarks.models import learn_shape
 from teachline.cli import demo_cell
 from teachline.engines import drawing
 from teachline.engines.contract import FindQuery
@@ -45,7 +45,7 @@ def throughput(action: Callable[[], object], threads: int, seconds: float) -> fl
 def threads_table(rounds: int) -> None:
     """Two threads against one, beside a bare kernel."""
     x, y, width, height = demo_cell.WINDOW
-    model = learn(demo_cell.teaching_picture()[y : y + height, x : x + width])
+    model = learn_shape(demo_cell.teaching_picture()[y : y + height, x : x + width])
     frame, query = demo_cell.frame(0)[0], FindQuery()
     spin(1)
     heading("Two threads against one, 1.3 MP", "bare kernel", "shape", "ratio")
@@ -92,7 +92,7 @@ def size_row(size: tuple[int, int], count: int, classes: int, cluttered: bool, r
     """Time one kind of scene."""
     samples = Samples.of_templates([(str(seed), template(seed)) for seed in range(classes)])
     models = []
-    learn_ms = milliseconds(lambda: models.append(learn(samples)))
+    learn_ms = milliseconds(lambda: models.append(learn_shape(samples)))
     frame = picture(size, count, classes, cluttered=cluttered)
     (find_ms,) = median_ms(rounds, lambda: models[0].find(frame, FindQuery()))
     tracemalloc.start()

@@ -6,8 +6,8 @@ import corrmatch
 import cv2
 
 from benchmarks.harness import heading, median_ms, parse_arguments, row
+from benchmarks.models import learn_shape
 from benchmarks.pattern_search import Scene, scenes
-from benchmarks.shape_models import learn
 from teachline.engines.contract import FindQuery
 from teachline.engines.geometry import Pose
 
@@ -43,7 +43,7 @@ def corrmatch_at_its_best(scene: Scene) -> tuple[float, int]:
 
 def measure(scene: Scene, rounds: int) -> tuple[float, float, int]:
     """Return our milliseconds, the yardstick's, and our hits."""
-    model, query = learn(scene.template), FindQuery()
+    model, query = learn_shape(scene.template), FindQuery()
     ours_ms, yardstick_ms = median_ms(
         rounds,
         lambda: model.find(scene.image, query),

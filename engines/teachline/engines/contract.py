@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
@@ -12,8 +12,12 @@ from teachline.engines.geometry import Point, Pose, Region
 from teachline.engines.options import Options, Values
 from teachline.engines.samples import Image, Samples
 
-Task = Literal["find"]
+Task = Literal["find", "read"]
 SearchMode = Literal["all", "best", "first"]
+# Why a character cannot be trusted: it scores too little, has ink missing or to spare, or is
+# almost as like another class.
+Flaw = Literal["unreadable", "damaged", "ambiguous"]
+UNREADABLE = "?"
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
@@ -43,10 +47,9 @@ class LearnContext:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FindQuery:
-    """What to find in one frame."""
+class Query:
+    """What every search of one frame may set."""
 
-    mode: SearchMode = "all"
     max_results: int | None = None
     region: Region | None = None
     # Overrides of per-request options, `min_score` among them. The model validates them.
@@ -59,14 +62,30 @@ class FindQuery:
         return time.monotonic() >= self.deadline
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+@dataclass(frozen=True, kw_only=True)
+class FindQuery(Query):
+    """What to find."""
+
+    mode: SearchMode = "all"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadQuery(Query):
+    """What to read. A line is read from its first character in the region on."""
+
+    # A regular expression that each line must match as a whole. Empty for any text.
+    format: str = ""
+
+
+class Match(NamedTuple):
     """One part: the pose of its reference point, a score within 0..1 and its window's corners."""
 
     label: str
     pose: Pose
     score: float
     corners: tuple[Point, ...]
+    # The engine's own measure, where the score is derived from one.
+    measure: float | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +93,43 @@ class Found:
     """Matches, best first. `cut_short` says that a deadline or a cap may have hidden some."""
 
     matches: Sequence[Match]
+    cut_short: bool = False
+
+
+class Character(NamedTuple):
+    """One mark of a line. `text` is its label, or UNREADABLE; `label` is its best class anyway."""
+
+    text: str
+    label: str
+    position: Point
+    score: float
+    runner_up: str
+    runner_up_score: float
+    # The worst local difference from the taught ink, from 0 to 1.
+    damage: float
+    flaw: Flaw | None
+    after_space: bool
+    corners: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Token:
+    """One line of text."""
+
+    characters: Sequence[Character]
+    angle_deg: float
+
+    @property
+    def text(self) -> str:
+        """The characters, with one space for each wide gap."""
+        return "".join(" " * one.after_space + one.text for one in self.characters)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Lines from the top. `cut_short` says that a deadline or a cap may have hidden some."""
+
+    tokens: Sequence[Token]
     cut_short: bool = False
 
 
@@ -90,6 +146,13 @@ class Finder(Model, Protocol):
 
     def find(self, image: Image, query: FindQuery) -> Found:
         """Search an image of any size. Raises InvalidOptionsError for a bad override."""
+
+
+class Reader(Model, Protocol):
+    """A model that reads text. It must not hold the GIL for long."""
+
+    def read(self, image: Image, query: ReadQuery) -> Reading:
+        """Read an image of any size. Raises InvalidOptionsError for a bad override or format."""
 
 
 class Engine(Protocol[OptionsT]):

@@ -38,6 +38,11 @@ class Pose(NamedTuple):
         """Map an image point into this pose's own coordinates: the inverse of `apply`."""
         return Pose(0.0, 0.0, -self.angle_deg, 1 / self.scale).apply(x - self.x, y - self.y)
 
+    def carrying(self, inner: "Pose") -> "Pose":
+        """Map a pose given relative to this one into the image."""
+        angle_deg = wrap_degrees(self.angle_deg + inner.angle_deg)
+        return Pose(*self.apply(inner.x, inner.y), angle_deg, self.scale * inner.scale)
+
 
 @dataclass(frozen=True)
 class Window:
@@ -56,12 +61,29 @@ class Window:
         """Return the outer corners, from top-left clockwise, with the reference point at `pose`."""
         left, top = -0.5 - self.reference.x, -0.5 - self.reference.y
         right, bottom = left + self.width, top + self.height
+        x, y, angle_deg, scale = pose
+        angle = math.radians(angle_deg)
+        cos, sin = scale * math.cos(angle), scale * math.sin(angle)
         return (
-            pose.apply(left, top),
-            pose.apply(right, top),
-            pose.apply(right, bottom),
-            pose.apply(left, bottom),
+            Point(x + cos * left - sin * top, y + sin * left + cos * top),
+            Point(x + cos * right - sin * top, y + sin * right + cos * top),
+            Point(x + cos * right - sin * bottom, y + sin * right + cos * bottom),
+            Point(x + cos * left - sin * bottom, y + sin * left + cos * bottom),
         )
+
+    def fits(self, pose: Pose, width: int, height: int) -> bool:
+        """Tell whether it reaches out of a picture of this size by at most half a pixel."""
+        return all(-1 <= x <= width and -1 <= y <= height for x, y in self.corners(pose))
+
+    @property
+    def centre(self) -> Point:
+        """Its middle, in its own pixels."""
+        return Point((self.width - 1) / 2, (self.height - 1) / 2)
+
+    def reference_pose(self, centre: Pose) -> Pose:
+        """Return the pose of the reference point, given that of the window's middle."""
+        x, y = self.centre
+        return Pose(*centre.apply(self.reference.x - x, self.reference.y - y), *centre[2:])
 
 
 @dataclass(frozen=True)
@@ -74,6 +96,8 @@ class Region:
     angle_deg: float = 0.0
     scan_direction: ScanDirection = "down"
     reverse_scan_lines: bool = False
+    # The pose that it has followed.
+    followed: Pose = Pose(0.0, 0.0)
 
     def following(self, pose: Pose) -> "Region":
         """Return this region, given relative to `pose`, in image coordinates."""
@@ -83,6 +107,7 @@ class Region:
             width=self.width * pose.scale,
             height=self.height * pose.scale,
             angle_deg=self.angle_deg + pose.angle_deg,
+            followed=pose,
         )
 
     def contains(self, point: Point) -> bool:

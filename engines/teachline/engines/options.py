@@ -103,6 +103,25 @@ class FindOptions(Options):
     )
 
 
+def angle_option(default: float, description: str, *, per_request: bool) -> Any:
+    """Declare one end of a range of turns."""
+    return option(
+        default, description, unit="deg", minimum=-360, maximum=360, per_request=per_request
+    )
+
+
+def require_ranges(options: Options) -> None:
+    """In a validator, refuse a range of angles or scales whose ends are swapped."""
+    hints = {
+        "angle_deg": "For a range through 180, use values such as 170 to 190.",
+        "scale": "Set both.",
+    }
+    for name, hint in hints.items():
+        least, most = (getattr(options, f"{end}_{name}", 0) for end in ("min", "max"))
+        if least > most:
+            raise ValueError(f"min_{name} ({least:g}) is above max_{name} ({most:g}). {hint}")
+
+
 def _spec(name: str, schema: dict[str, Any]) -> OptionSpec:
     # An option that may be None keeps its type and bounds in the first alternative.
     typed = schema.get("anyOf", [schema])[0]

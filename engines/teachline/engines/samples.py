@@ -1,12 +1,14 @@
 """What an engine learns from: a snapshot of a training set."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.geometry import Pose, Window
+from teachline.engines.errors import UnusableSamplesError
+from teachline.engines.geometry import Point, Pose, Window
 
 # Rows x columns of grey, or rows x columns x 3 of RGB. May be read-only or have padded rows.
 Image = NDArray[np.uint8]
@@ -39,6 +41,8 @@ class SampleModel:
     window: Window
     instances: Sequence[SampleInstance]
     mask: Mask | None = None
+    # From its reference point to that of the character which follows it.
+    advance: Point | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,38 @@ class Samples:
 
     images: Sequence[SampleImage]
     models: Sequence[SampleModel]
+
+    def marks(self) -> Iterator[tuple[SampleImage, list[tuple[int, Pose]]]]:
+        """Yield each picture, read once, with the model index and the pose of each instance."""
+        marks: list[list[tuple[int, Pose]]] = [[] for _ in range(len(self.images))]
+        for index, model in enumerate(self.models):
+            for instance in model.instances:
+                marks[instance.image].append((index, instance.pose))
+        return zip(self.images, marks, strict=True)
+
+    def require_usable(self) -> None:
+        """Refuse samples without a model, or with an instance that is outside or taught twice."""
+        if not self.models:
+            raise UnusableSamplesError("Nothing is marked to learn from; create a model first.")
+        taught: dict[tuple[object, ...], tuple[str, str]] = {}
+        for image, marked in self.marks():
+            content = _digest(image.pixels), image.pixels.shape
+            for index, pose in marked:
+                model = self.models[index]
+                if not model.window.fits(pose, *image.pixels.shape[1::-1]):
+                    raise UnusableSamplesError(
+                        f'An instance of "{model.label}" reaches outside its picture '
+                        f'"{image.name}"; move it, or shrink its window.'
+                    )
+                place = tuple(np.rint(model.window.corners(pose)).ravel().tolist())
+                key = (*content, place, None if model.mask is None else _digest(model.mask))
+                label, name = taught.setdefault(key, (model.label, image.name))
+                if label != model.label:
+                    names = " and ".join(f'"{one}"' for one in dict.fromkeys([name, image.name]))
+                    raise UnusableSamplesError(
+                        f'The same picture ({names}) is taught as "{label}" and as '
+                        f'"{model.label}". Remove it from one of the two classes.'
+                    )
 
     @classmethod
     def of_templates(cls, templates: Sequence[tuple[str, Image]]) -> "Samples":
@@ -57,3 +93,7 @@ class Samples:
             instance = SampleInstance(index, Pose(*window.reference))
             models.append(SampleModel(label, window, [instance]))
         return cls([SampleImage(pixels) for _, pixels in templates], models)
+
+
+def _digest(pixels: Image | Mask) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).digest()

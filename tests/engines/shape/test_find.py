@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.shape_models import learn
+from benchmarks.models import learn_shape
 from teachline.engines import drawing
 from teachline.engines.contract import FindQuery
 from teachline.engines.drawing import BRACKET, circle, polygon
@@ -26,7 +26,7 @@ from tests.scenes import (
 
 @pytest.fixture(scope="module")
 def model():
-    return learn(TEMPLATE)
+    return learn_shape(TEMPLATE)
 
 
 def find(model, image, **overrides):
@@ -163,7 +163,9 @@ def test_texture_and_other_parts_are_no_match(model, blur):
 
 def test_tells_a_part_from_its_twin_without_a_hole():
     twins = {"drilled": BRACKET, "undrilled": BRACKET[:2] + BRACKET[3:]}
-    both = learn(Samples.of_templates([(k, template_of(outline)) for k, outline in twins.items()]))
+    both = learn_shape(
+        Samples.of_templates([(k, template_of(outline)) for k, outline in twins.items()])
+    )
     for label, outline in twins.items():
         for pose in random_poses(5):
             assert [match.label for match in find(both, scene(pose, outline=outline))] == [label]
@@ -190,20 +192,20 @@ NEARLY_SYMMETRIC = {
 @pytest.mark.parametrize("part", NEARLY_SYMMETRIC)
 def test_nearly_symmetric_part_gets_the_right_angle(part):
     outline = NEARLY_SYMMETRIC[part]
-    model = learn(template_of(outline))
+    model = learn_shape(template_of(outline))
     for seed, pose in enumerate(random_poses(25)):
         assert_poses(find(model, scene(pose, outline=outline, seed=seed)), [pose], deg=0.15)
 
 
 def test_truly_symmetric_part_gets_its_smallest_turn():
     plate = [box(-70, -70, 140, 140)]
-    matches = find(learn(template_of(plate)), scene(Pose(320, 240, 110), outline=plate))
+    matches = find(learn_shape(template_of(plate)), scene(Pose(320, 240, 110), outline=plate))
     assert_poses(matches, [Pose(320, 240, 20)])
 
 
 def test_disc_is_found_once_in_any_angle_range():
     disc = [circle(0, 0, 60)]
-    model = learn(template_of(disc))
+    model = learn_shape(template_of(disc))
     for limits in ({}, {"min_angle_deg": 30, "max_angle_deg": 40}):
         assert_poses(find(model, scene(POSE, outline=disc), **limits), [POSE], deg=180)
 
@@ -213,13 +215,13 @@ PINS = [*(box(-140 + 14 * pin, -20, 7, 40) for pin in range(21)), circle(-133, 3
 
 
 def test_row_of_pins_gets_the_right_period():
-    model = learn(template_of(PINS))
+    model = learn_shape(template_of(PINS))
     for seed, pose in enumerate(random_poses(25)):
         assert_poses(find(model, scene(pose, outline=PINS, seed=seed)), [pose])
 
 
 def test_no_ghost_spans_two_rows_of_pins_or_hides_in_a_region():
-    model = learn(template_of(PINS))
+    model = learn_shape(template_of(PINS))
     poses = [Pose(170, 240), Pose(170 + 22 * 14, 240)]
     frame = scene(*poses, outline=PINS)
     assert_poses(find(model, frame), poses)
@@ -240,7 +242,7 @@ def test_colour_channel_shows_what_grey_does_not():
         share = np.clip((grey[..., None] - np.float32(DARK)) / (BRIGHT - DARK), 0, 1)
         return np.uint8(np.array([60, 150, 100]) * (1 - share) + np.array([200, 79, 100]) * share)
 
-    assert_poses(find(learn(coloured(TEMPLATE), channel="red"), coloured(FRAME)), [POSE])
+    assert_poses(find(learn_shape(coloured(TEMPLATE), channel="red"), coloured(FRAME)), [POSE])
 
 
 def test_too_many_candidates_are_reported(model, monkeypatch):

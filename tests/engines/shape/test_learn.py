@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.shape_models import learn
+from benchmarks.models import learn_shape
 from teachline.engines import drawing
 from teachline.engines.contract import FindQuery, LearnContext
 from teachline.engines.errors import EngineError, InvalidStateError, UnusableSamplesError
@@ -27,7 +27,7 @@ def one_model(images, poses, window=WINDOW, mask=None):
 
 
 def best(samples, frame=FRAME):
-    (match,) = learn(samples).find(frame, FindQuery()).matches
+    (match,) = learn_shape(samples).find(frame, FindQuery()).matches
     return match
 
 
@@ -82,7 +82,7 @@ def test_more_instances_drop_the_edges_that_are_not_the_parts():
 def test_unlike_instances_of_a_model_are_each_found():
     washer = [drawing.circle(0, 0, 60), drawing.circle(20, 0, 15)]
     images = [SampleImage(scene(UPRIGHT)), SampleImage(scene(UPRIGHT, outline=washer))]
-    model = learn(one_model(images, [UPRIGHT, UPRIGHT]))
+    model = learn_shape(one_model(images, [UPRIGHT, UPRIGHT]))
     for frame in (FRAME, scene(POSE, outline=washer)):
         (match,) = model.find(frame, FindQuery()).matches
         assert is_near(match.pose, POSE, 0.1, 0.2)
@@ -93,7 +93,7 @@ def test_choices_are_recorded_and_can_be_overridden(state):
     assert chosen <= state.options.keys()
     assert state.options["max_overlap"] == 0.3
     slightly_larger = scene(POSE._replace(scale=1.035))
-    strict, lenient = (learn(TEMPLATE, edge_tolerance_px=px, scan_shrink=4) for px in (1, 4))
+    strict, lenient = (learn_shape(TEMPLATE, edge_tolerance_px=px, scan_shrink=4) for px in (1, 4))
     query = FindQuery(overrides={"min_score": 0.9})
     assert not strict.find(slightly_larger, query).matches
     assert lenient.find(slightly_larger, query).matches
@@ -124,13 +124,13 @@ def noise(level):
 )
 def test_unusable_picture_is_refused_with_the_reason(picture, cause):
     with pytest.raises(UnusableSamplesError, match=f'Cannot learn "part".*{cause}'):
-        learn(picture)
+        learn_shape(picture)
 
 
 def test_wholly_masked_window_is_refused():
     mask = np.ones((WINDOW.height, WINDOW.width), bool)
     with pytest.raises(UnusableSamplesError, match="unmasked"):
-        learn(one_model([SampleImage(scene(UPRIGHT))], [UPRIGHT], mask=mask))
+        learn_shape(one_model([SampleImage(scene(UPRIGHT))], [UPRIGHT], mask=mask))
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.floats(0.3, 4), st.integers(0, 999))
@@ -138,7 +138,7 @@ def test_any_picture_is_refused_or_found_in_itself(width, height, blur, seed):
     spots = np.random.default_rng(seed).random((130, 130)) < 0.5
     frame = drawing.photograph(np.float32(128 + (spots - 0.5) * 500 * blur), blur_px=blur)
     try:
-        model = learn(frame[20 : 20 + height, 20 : 20 + width])
+        model = learn_shape(frame[20 : 20 + height, 20 : 20 + width])
     except UnusableSamplesError:
         assert min(width, height) < 40
         return
@@ -169,7 +169,7 @@ def test_glint_does_not_displace_a_dim_outline():
     dim = 30 + (canvas(Pose(110, 90), size=(221, 181)) - 50) / 5
     drawing.draw(dim, [drawing.circle(-50, 0, 8)], Pose(110, 90), 255)
     frame = drawing.photograph(30 + (canvas(POSE) - 50) / 5, noise=1)
-    (match,) = learn(drawing.photograph(dim, noise=1)).find(frame, FindQuery()).matches
+    (match,) = learn_shape(drawing.photograph(dim, noise=1)).find(frame, FindQuery()).matches
     assert is_near(match.pose, POSE, px=0.2, deg=0.2)
 
 
@@ -177,7 +177,7 @@ def test_noise_in_the_taught_picture_is_not_learned_as_edges():
     def faint(pose, size, seed):
         return drawing.photograph(50 + (canvas(pose, size=size) - 50) / 4, noise=12, seed=seed)
 
-    model = learn(faint(Pose(110, 90), (221, 181), 99))
+    model = learn_shape(faint(Pose(110, 90), (221, 181), 99))
     for seed in range(10):
         (match,) = model.find(faint(POSE, (640, 480), seed), FindQuery()).matches
         assert is_near(match.pose, POSE, px=0.5, deg=0.5)
@@ -195,4 +195,4 @@ def test_sizes_within_the_edge_tolerance_get_their_own_labels(radius):
 def test_part_too_long_for_the_forced_shrink_is_refused_when_learning():
     bar = [drawing.polygon((-1200, -10), (1200, -10), (1200, 10), (-1200, 10))]
     with pytest.raises(UnusableSamplesError, match="too long"):
-        learn(template_of(bar), scan_shrink=1)
+        learn_shape(template_of(bar), scan_shrink=1)

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from teachline.engines.contract import FindQuery, LearnContext, State, Task
-from teachline.engines.errors import InvalidOptionsError, InvalidStateError, UnusableSamplesError
+from teachline.engines.cutouts import Cutout
+from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.geometry import Pose
 from teachline.engines.pyramid import half_level_grid, single_channel
 from teachline.engines.samples import SampleInstance, SampleModel, Samples
 from teachline.engines.shape.model import Part, ShapeModel, default_min_contrast, default_min_score
 from teachline.engines.shape.options import ShapeOptions
-from teachline.engines.shape.picture import Picture
 from teachline.engines.shape.storage import from_state, to_state
 from teachline.engines.shape.teach import teach
+from teachline.engines.states import stored_options
 
 MAX_PARTS = 256
 # An instance that shows less of a known outline is another look of its model.
@@ -33,8 +34,7 @@ class ShapeEngine:
 
     def learn(self, samples: Samples, options: ShapeOptions, context: LearnContext) -> State:
         """Learn one part for each look of each model."""
-        if not samples.models:
-            raise UnusableSamplesError("Nothing is marked to learn from; create a model first.")
+        samples.require_usable()
         parts: list[Part] = []
         done, total = 0, sum(len(model.instances) for model in samples.models)
         for model in samples.models:
@@ -53,11 +53,7 @@ class ShapeEngine:
 
     def load(self, state: State) -> ShapeModel:
         """Return a warmed-up model."""
-        try:
-            options = ShapeOptions.parse(state.options)
-        except InvalidOptionsError as error:
-            raise InvalidStateError(str(error)) from None
-        return ShapeModel(from_state(state), options)
+        return ShapeModel(from_state(state), stored_options(ShapeOptions, state))
 
 
 @dataclass
@@ -66,16 +62,16 @@ class _Look:
 
     part: Part
     finder: ShapeModel
-    pictures: list[Picture]
+    pictures: list[Cutout]
 
-    def absorb(self, picture: Picture) -> bool:
+    def absorb(self, picture: Cutout) -> bool:
         """Take a picture in if it shows this look."""
         margin = max(picture.grey.shape) // 4 + 8
         found = self.finder.find(picture.filled(margin), FindQuery(mode="best")).matches
         if found and len(self.pictures) < _MOST_VOTERS:
             x, y, angle_deg, _ = found[0].pose
             pose = Pose(x - margin, y - margin, angle_deg)
-            self.pictures.append(Picture.cut(picture.grey, picture.ignored, self.part.window, pose))
+            self.pictures.append(Cutout.cut(picture.grey, picture.ignored, self.part.window, pose))
         return bool(found)
 
     def steady_part(self, model: SampleModel, options: ShapeOptions) -> Part:
@@ -92,16 +88,14 @@ def _add_instance(
 ) -> None:
     image = samples.images[instance.image]
     grey = single_channel(image.pixels, options.channel)
-    picture = Picture.cut(grey, image.mask, model.window, instance.pose)
-    if model.mask is not None:
-        picture = Picture(picture.grey, picture.ignored | model.mask)
+    picture = Cutout.cut(grey, image.mask, model.window, instance.pose, model.mask)
     if not any(look.absorb(picture) for look in looks):
         part = _part(model, [picture], options, image.name)
         looks.append(_Look(part, ShapeModel([part], ShapeOptions(min_score=_SAME_LOOK)), [picture]))
 
 
 def _part(
-    model: SampleModel, pictures: list[Picture], options: ShapeOptions, image_name: str = ""
+    model: SampleModel, pictures: list[Cutout], options: ShapeOptions, image_name: str = ""
 ) -> Part:
     try:
         template, centre = teach(pictures, options)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.edges import CONTRAST, NORMAL_X, NORMAL_Y, Edges, X, Y
-from teachline.engines.kernels import kernel
+from teachline.engines.edges import CONTRAST, Edges
+from teachline.engines.kernels import inner_kernel, kernel
+from teachline.engines.placement import Freedom, Placement, solve
 from teachline.engines.samples import Image
 from teachline.engines.shape.probe import locate, project, sight
 from teachline.engines.shape.template import (
@@ -17,8 +18,6 @@ from teachline.engines.shape.template import (
     SHIFT_FILTER,
     WEIGHT,
     Limits,
-    Placement,
-    moved_by,
 )
 from teachline.engines.subpixel import grey_on, is_inside, ray_at
 
@@ -68,7 +67,7 @@ def track(
         share, gain = visible_sum / max(1, len(edges)), seen_contrast / taught_contrast
         if share < needed_share * (_BEFORE_FIT if round_number == 0 else 1.0):
             break
-        at, movement = _solve(edges, offsets, weights, at, radius, limits, _TRACK_DAMPING)
+        at, movement = solve(edges, offsets, weights, at, radius, _freedom(limits), _TRACK_DAMPING)
         if movement < _TRACK_SETTLED * view.step:
             break
     return Tracked(at, share, gain)
@@ -101,7 +100,9 @@ def polish(
             gains[index] = gain * at.polarity
             offsets[index] = shift / gain * view.step if gains[index] > 0.02 else math.inf
         scatter = _weigh(profiles, offsets, gains, weights, view.step)
-        at, movement = _solve(profiles, offsets, weights, at, radius, limits, _POLISH_DAMPING)
+        at, movement = solve(
+            profiles, offsets, weights, at, radius, _freedom(limits), _POLISH_DAMPING
+        )
         # A real part that differs from the taught one has no pose finer than its scatter allows.
         if movement < max(_POLISH_SETTLED * view.step, 0.15 * scatter):
             break
@@ -142,52 +143,6 @@ def _weigh(
     return scatter
 
 
-@kernel
-def _solve(
-    edges: Edges,
-    offsets: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    at: Placement,
-    radius: float,
-    limits: Limits,
-    damping: float,
-) -> tuple[Placement, float]:
-    """Return the placement that best explains the offsets, and how far it moved the outline."""
-    # The unknowns are x, y, turn and growth, all as taught pixels at the outline's radius.
-    turn_unit = 1 / radius if limits.angle_reach > 0 else 0.0
-    growth_unit = 1 / radius if limits.max_scale > limits.min_scale else 0.0
-    system = np.zeros((4, 5))
-    for index in range(len(edges)):
-        if weights[index] > 0:
-            x, y = edges[index, X], edges[index, Y]
-            normal_x = np.float64(edges[index, NORMAL_X])
-            normal_y = np.float64(edges[index, NORMAL_Y])
-            by_turn = (x * normal_y - y * normal_x) * turn_unit
-            by_growth = (x * normal_x + y * normal_y) * growth_unit
-            equation = (normal_x, normal_y, by_turn, by_growth, offsets[index])
-            for row in range(4):
-                for column in range(5):
-                    system[row, column] += weights[index] * equation[row] * equation[column]
-    stiffness = damping * (system[0, 0] + system[1, 1]) + 1e-12
-    for row in range(4):
-        system[row, row] += stiffness
-    _eliminate(system)
-
-    shift_x, shift_y, turn, growth = system[0, 4], system[1, 4], system[2, 4], system[3, 4]
-    moved = moved_by(at, shift_x, shift_y, turn * turn_unit)
-    scale = at.scale * math.exp(growth * growth_unit)
-    movement = max(math.hypot(shift_x, shift_y), abs(turn), abs(growth))
-    return Placement(moved.x, moved.y, moved.angle, scale, at.polarity), movement
-
-
-@kernel
-def _eliminate(system: NDArray[np.float64]) -> None:
-    """Solve a positive definite system in place. Its last column becomes the solution."""
-    size = len(system)
-    for pivot in range(size):
-        for column in range(size, pivot - 1, -1):
-            system[pivot, column] /= system[pivot, pivot]
-        for row in range(size):
-            if row != pivot:
-                for column in range(size, pivot - 1, -1):
-                    system[row, column] -= system[row, pivot] * system[pivot, column]
+@inner_kernel
+def _freedom(limits: Limits) -> Freedom:
+    return Freedom(limits.angle_reach > 0, limits.max_scale > limits.min_scale)

@@ -12,10 +12,11 @@ from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.geometry import Point, Pose, Region, Window, wrap_degrees
 from teachline.engines.options import Value
 from teachline.engines.pyramid import single_channel
+from teachline.engines.ranges import Bounds, angle_range, pixels_around
 from teachline.engines.samples import Image
 from teachline.engines.selection import select
 from teachline.engines.shape.options import ShapeOptions
-from teachline.engines.shape.plan import Bounds, Pass, Ranges, plan_passes
+from teachline.engines.shape.plan import Pass, Ranges, plan_passes
 from teachline.engines.shape.search import Search
 from teachline.engines.shape.suppress import Sighted
 from teachline.engines.shape.template import Limits, Template
@@ -59,7 +60,8 @@ class ShapeModel:
         overrides = tuple(query.overrides.items())
         search = self._overridden(overrides) if overrides else self._default
         bounds = self._centre_bounds(image, query.region, search)
-        rows, columns = self._needed_pixels(bounds, search)
+        # Twice the radius, because a look-alike inside the bounds may lead to a part outside.
+        rows, columns = pixels_around(bounds, 2 * search.radius, search.top_level)
         needed = image[rows, columns]
         if min(needed.shape[:2]) < _SMALLEST_FRAME_PX:
             return Found([])
@@ -81,8 +83,7 @@ class ShapeModel:
                 f'At min_scale {options.min_scale:g}, "{smallest.label}" would be under '
                 f"{2 * _SMALLEST_RADIUS_PX:g} pixels across; raise min_scale."
             )
-        start = math.radians(options.min_angle_deg)
-        angles = (start, min(math.radians(options.max_angle_deg), start + math.tau))
+        angles = angle_range(options.min_angle_deg, options.max_angle_deg)
         scales = (options.min_scale, options.max_scale)
         min_contrast = options.min_contrast or default_min_contrast(self._templates)
         return Search(
@@ -118,15 +119,6 @@ class ShapeModel:
             min(width + outside, right + apart),
             min(height + outside, bottom + apart),
         )
-
-    def _needed_pixels(self, bounds: Bounds, search: Search) -> tuple[slice, slice]:
-        # Twice the radius, because a look-alike inside the bounds may lead to a part outside.
-        grid = 1 << search.top_level
-        reach = 2 * search.radius + 4 * grid
-        # Cutting on the top level's grid gives the same pyramid as the whole image has.
-        left, top = (max(0, math.floor((edge - reach) / grid) * grid) for edge in bounds[:2])
-        right, bottom = (max(0, math.ceil(edge + reach)) for edge in bounds[2:])
-        return slice(top, bottom), slice(left, right)
 
     def _match(self, sighted: Sighted, origin: Point) -> Match:
         part, at = self._parts[sighted.index], sighted.at

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from teachline.engines.options import FindOptions, option
+from teachline.engines.options import FindOptions, angle_option, option, require_ranges
 from teachline.engines.pyramid import Channel
 
 
@@ -19,20 +19,14 @@ class ShapeOptions(FindOptions):
         maximum=1,
         per_request=True,
     )
-    min_angle_deg: float = option(
+    min_angle_deg: float = angle_option(
         -180.0,
         "Start of the range of turns. For a range through 180, use values such as 170 to 190.",
-        unit="deg",
-        minimum=-360,
-        maximum=360,
         per_request=True,
     )
-    max_angle_deg: float = option(
+    max_angle_deg: float = angle_option(
         180.0,
         "End of the range of turns. When equal to the start, the angle is not measured.",
-        unit="deg",
-        minimum=-360,
-        maximum=360,
         per_request=True,
     )
     min_scale: float = option(
@@ -92,15 +86,7 @@ class ShapeOptions(FindOptions):
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
-        if self.min_angle_deg > self.max_angle_deg:
-            raise ValueError(
-                f"min_angle_deg ({self.min_angle_deg:g}) is above max_angle_deg "
-                f"({self.max_angle_deg:g}). For a range through 180, use values such as 170 to 190."
-            )
-        if self.min_scale > self.max_scale:
-            raise ValueError(
-                f"min_scale ({self.min_scale:g}) is above max_scale ({self.max_scale:g}); set both."
-            )
+        require_ranges(self)
         if (self.edge_tolerance_px or 1).bit_count() != 1:
             raise ValueError("edge_tolerance_px must be a power of 2, such as 1, 2 or 4.")
         return self

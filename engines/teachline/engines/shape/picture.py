@@ -1,14 +1,12 @@
-"""A part's upright picture, and the edges that it shows at each resolution."""
+"""The edges that a part's upright picture shows at each resolution."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import cast
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from teachline.engines.cutouts import Cutout
 from teachline.engines.edges import (
     CONTRAST,
     NORMAL_X,
@@ -22,11 +20,10 @@ from teachline.engines.edges import (
     gradients,
     run_lengths,
 )
-from teachline.engines.geometry import Pose, Window
+from teachline.engines.placement import Placement
 from teachline.engines.pyramid import build_pyramid, half_level, half_level_grid
-from teachline.engines.samples import Image, Mask
 from teachline.engines.shape.probe import project, rises, visibilities
-from teachline.engines.shape.template import TOP_LEVEL, Placement
+from teachline.engines.shape.template import TOP_LEVEL
 
 # No fainter edge is learned, in grey levels.
 FAINTEST_EDGE = 4.0
@@ -34,53 +31,10 @@ _SHORTEST_RUN, _SHORTEST_FAINT_RUN, _LONG_RUN = 4, 12, 100
 _SHADE_POINTS = 300
 
 
-@dataclass(frozen=True)
-class Picture:
-    """The grey pixels of a feature window, and those of them that are to be ignored."""
-
-    grey: Image
-    ignored: Mask
-
-    @classmethod
-    def cut(cls, grey: Image, ignored: Mask | None, window: Window, pose: Pose) -> "Picture":
-        """Cut an instance out of an image and turn it upright."""
-        origin = pose.apply(-window.reference.x, -window.reference.y)
-        along_x, along_y = (pose._replace(x=0, y=0).apply(*unit) for unit in ((1, 0), (0, 1)))
-        to_image = np.array([along_x, along_y, origin]).T
-        size = (window.width, window.height)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        pixels = cv2.warpAffine(grey, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        if ignored is None:
-            return cls(cast(Image, pixels), np.zeros(pixels.shape, np.bool_))
-        touched = cv2.warpAffine(ignored.astype(np.uint8) * 255, to_image, size, flags=flags)
-        return cls(cast(Image, pixels), touched > 0)
-
-    def filled(self, margin: int) -> Image:
-        """Return the pixels within a margin, unknown ones copied from the nearest known one.
-
-        That way neither the window's border nor a mask's makes an edge.
-        """
-        grey = self.grey
-        if self.ignored.any() and not self.ignored.all():
-            _, nearest = cv2.distanceTransformWithLabels(
-                self.ignored.astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-            )
-            grey = grey[~self.ignored][nearest.astype(np.intp) - 1]
-        return np.pad(grey, margin, mode="edge")
-
-    def knows(self, x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.bool_]:
-        """Tell which points lie inside the window and are not ignored."""
-        height, width = self.grey.shape
-        inside = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
-        columns = np.clip(np.rint(x), 0, width - 1).astype(int)
-        rows = np.clip(np.rint(y), 0, height - 1).astype(int)
-        return np.asarray(inside & ~self.ignored[rows, columns])
-
-
 class Levels:
     """A picture at every resolution, with a margin so that edges at its border can be probed."""
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: Cutout) -> None:
         self.picture = picture
         longest = max(picture.grey.shape)
         self.top = int(np.clip(np.log2(longest / 8), 1, TOP_LEVEL))

@@ -13,6 +13,7 @@ from teachline.engines.edges import NORMAL_X, NORMAL_Y, X, Y
 from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.kernels import kernel
 from teachline.engines.pyramid import Pyramid, half_level, half_level_grid
+from teachline.engines.ranges import Bounds, even_steps, scale_steps, split
 from teachline.engines.shape import scan
 from teachline.engines.shape.scan import Views
 from teachline.engines.shape.template import Sketch
@@ -29,9 +30,6 @@ _TILE_WIDTH, _TILE_HEIGHT = 384, 96
 # A candidate's first five columns are a Placement.
 CANDIDATE_SCORE, CANDIDATE_TEMPLATE = 5, 6
 CANDIDATE_COLUMNS = 7
-
-# Left, top, right and bottom, in pixels of the full frame.
-Bounds = tuple[float, float, float, float]
 
 
 class Ranges(NamedTuple):
@@ -71,8 +69,8 @@ class Pass:
         left, top = (math.floor(edge / shrink) - 1 for edge in bounds[:2])
         right, bottom = (math.ceil(edge / shrink) + 2 for edge in bounds[2:])
         full_contrast = max(2.0, min_contrast * self.fading)
-        for y, height in _split(top, bottom, _TILE_HEIGHT):
-            for x, width in _split(left, right, _TILE_WIDTH):
+        for y, height in split(top, bottom, _TILE_HEIGHT):
+            for x, width in split(left, right, _TILE_WIDTH):
                 tile = (x, y, width, height)
                 peaks = scan.scan_tile(image, tile, self.views, min_share, full_contrast, reversal)
                 yield _to_candidates(peaks, self.poses, shrink, origin)
@@ -144,7 +142,7 @@ def _angles(
 ) -> tuple[NDArray[np.float64], float]:
     shrink, _ = half_level_grid(half_steps)
     step = _VIEW_STEP_PX * shrink / (sketch.radius * scale)
-    return _even_steps(ranges.min_angle, ranges.max_angle, step)
+    return even_steps(ranges.min_angle, ranges.max_angle, step)
 
 
 def _scales(sketch: Sketch, ranges: Ranges) -> list[float]:
@@ -153,23 +151,7 @@ def _scales(sketch: Sketch, ranges: Ranges) -> list[float]:
     shrink, _ = half_level_grid(sketch.half_steps)
     # Growth moves every point across its edge, which a turn does not: so take smaller steps.
     step = 0.8 * _VIEW_STEP_PX * shrink / sketch.radius
-    logs, _ = _even_steps(math.log(ranges.min_scale), math.log(ranges.max_scale), step)
-    return [math.exp(log) for log in logs]
-
-
-def _even_steps(start: float, stop: float, longest: float) -> tuple[NDArray[np.float64], float]:
-    """Cut a range into equal cells, and return their middles and their size."""
-    count = max(1, math.ceil((stop - start) / longest))
-    step = (stop - start) / count
-    return start + step * (np.arange(count, dtype=np.float64) + 0.5), step
-
-
-def _split(start: int, stop: int, longest: int) -> list[tuple[int, int]]:
-    """Cut a run of pixels into nearly equal pieces, each as (start, length)."""
-    if stop <= start:
-        return []
-    length = math.ceil((stop - start) / math.ceil((stop - start) / longest))
-    return [(first, min(length, stop - first)) for first in range(start, stop, length)]
+    return list(scale_steps(ranges.min_scale, ranges.max_scale, step).tolist())
 
 
 @kernel

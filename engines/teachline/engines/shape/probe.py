@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from teachline.engines.edges import CONTRAST, NORMAL_X, NORMAL_Y, Edges, X, Y
 from teachline.engines.kernels import inner_kernel, kernel
+from teachline.engines.placement import Placement
 from teachline.engines.samples import Image
-from teachline.engines.shape.template import Placement
 from teachline.engines.subpixel import Ray, grey_on, is_inside, peak_offset, ray_at
 
 # An edge counts in full up to the first value, and not at all from the second.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from teachline.engines.edges import CONTRAST
 from teachline.engines.kernels import inner_kernel, kernel
+from teachline.engines.placement import Placement, distance_between, moved_by, turn_between
 from teachline.engines.pyramid import Pyramid
 from teachline.engines.shape.fit import Tracked, track
 from teachline.engines.shape.probe import project, rise
@@ -14,12 +15,8 @@ from teachline.engines.shape.template import (
     TRACK,
     WEIGHT,
     Limits,
-    Placement,
     Template,
-    distance_between,
-    moved_by,
     rows_of,
-    turn_between,
 )
 
 # A row of pins may need several moves of a few periods each.

@@ -7,17 +7,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from teachline.engines.placement import Placement
 from teachline.engines.pyramid import Pyramid, build_pyramid
+from teachline.engines.ranges import Bounds
 from teachline.engines.samples import Image
 from teachline.engines.shape.plan import (
     CANDIDATE_COLUMNS,
     CANDIDATE_SCORE,
     CANDIDATE_TEMPLATE,
-    Bounds,
     Pass,
 )
 from teachline.engines.shape.suppress import Sighted, suppress
-from teachline.engines.shape.template import Limits, Placement, Template
+from teachline.engines.shape.template import Limits, Template
 from teachline.engines.shape.verify import MATCH_COLUMNS, MATCH_SCORE, finish, octave_of, verify
 
 # The scan may score a part this much below its visible share, and still pass it on.

@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from teachline.engines.contract import State
 from teachline.engines.edges import EDGE_COLUMNS, X, Y
-from teachline.engines.errors import InvalidStateError
-from teachline.engines.geometry import Point, Window
+from teachline.engines.geometry import Point
 from teachline.engines.pyramid import half_level_grid
 from teachline.engines.shape.model import Part
 from teachline.engines.shape.options import ShapeOptions
@@ -25,6 +24,16 @@ from teachline.engines.shape.template import (
     WEIGHT,
     Sketch,
     Template,
+)
+from teachline.engines.states import (
+    Pixels,
+    Positive,
+    Stored,
+    StoredModel,
+    model_fields,
+    require,
+    stored_details,
+    stored_table,
 )
 
 _FORMAT = 1
@@ -42,15 +51,11 @@ _TABLES: dict[str, tuple[int, ...]] = {
 # The table that each kind of span points into.
 _SPANNED = ("edges", "edges", "telling", "profiles", "rivals")
 
-Pixels = Annotated[float, Field(ge=-1e7, le=1e7)]
-Positive = Annotated[float, Field(gt=0, le=1e9)]
 Share = Annotated[float, Field(gt=0, le=1.1)]
 Level = Annotated[int, Field(ge=0, le=TOP_LEVEL)]
 
 
-class _Measures(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Measures(Stored):
     score_level: Level
     fine_level: Level
     radius: Annotated[float, Field(ge=1, le=1e7)]
@@ -61,13 +66,7 @@ class _Measures(BaseModel):
     bottom: Annotated[Pixels, Field(gt=0)]
 
 
-class _StoredPart(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    label: str
-    width: Annotated[int, Field(gt=0, le=10**7)]
-    height: Annotated[int, Field(gt=0, le=10**7)]
-    reference: tuple[Pixels, Pixels]
+class _StoredPart(StoredModel):
     centre: tuple[Pixels, Pixels]
     measures: _Measures
     sketch_half_steps: Annotated[int, Field(ge=0, le=2 * TOP_LEVEL + 1)]
@@ -75,7 +74,7 @@ class _StoredPart(BaseModel):
     sketch_fading: Share
 
 
-class _Details(BaseModel):
+class _Details(Stored):
     format: Annotated[int, Field(ge=1, le=_FORMAT)]
     parts: Annotated[list[_StoredPart], Field(min_length=1)]
 
@@ -90,10 +89,7 @@ def to_state(parts: Sequence[Part], options: ShapeOptions) -> State:
         arrays[f"{index}.sketch"] = template.sketch.edges
         stored.append(
             _StoredPart(
-                label=part.label,
-                width=part.window.width,
-                height=part.window.height,
-                reference=part.window.reference,
+                **model_fields(part.label, part.window),
                 centre=part.centre,
                 measures=_Measures.model_validate(template, from_attributes=True),
                 sketch_half_steps=template.sketch.half_steps,
@@ -111,16 +107,11 @@ def to_state(parts: Sequence[Part], options: ShapeOptions) -> State:
 
 def from_state(state: State) -> list[Part]:
     """Return the parts of a state, or raise InvalidStateError."""
-    try:
-        details = _Details.model_validate(state.details)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(str(step) for step in problem["loc"])
-        raise InvalidStateError(f"{place}: {problem['msg']}") from None
+    details = stored_details(_Details, state)
     return [
         Part(
             label=stored.label,
-            window=Window(stored.width, stored.height, Point(*stored.reference)),
+            window=stored.window,
             centre=Point(*stored.centre),
             template=_template(stored, state.arrays, f"{index}."),
         )
@@ -129,23 +120,25 @@ def from_state(state: State) -> list[Part]:
 
 
 def _template(stored: _StoredPart, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Template:
-    tables = {name: _table(arrays, prefix + name, row, np.float32) for name, row in _TABLES.items()}
-    spans = _table(arrays, prefix + "spans", (KINDS, 2), np.int64)
+    tables = {
+        name: stored_table(arrays, prefix + name, row, np.float32) for name, row in _TABLES.items()
+    }
+    spans = stored_table(arrays, prefix + "spans", (KINDS, 2), np.int64)
     measures = stored.measures
     starts, stops = spans[..., 0], spans[..., 1]
     sizes = [len(tables[name]) for name in _SPANNED]
-    _require(measures.fine_level <= measures.score_level < len(spans) <= TOP_LEVEL + 1, "levels")
+    require(measures.fine_level <= measures.score_level < len(spans) <= TOP_LEVEL + 1, "levels")
     by_level = ("likeness", "telling_weights", "lengths")
-    _require(all(len(tables[name]) == len(spans) for name in by_level), "levels")
-    _require(tables["lengths"][measures.score_level] > 0, "outline")
-    _require(((starts >= 0) & (starts <= stops) & (stops <= sizes)).all(), "spans")
-    _require((stops > starts)[measures.score_level, [TRACK, OUTLINE]].all(), "outline")
+    require(all(len(tables[name]) == len(spans) for name in by_level), "levels")
+    require(tables["lengths"][measures.score_level] > 0, "outline")
+    require(((starts >= 0) & (starts <= stops) & (stops <= sizes)).all(), "spans")
+    require((stops > starts)[measures.score_level, [TRACK, OUTLINE]].all(), "outline")
 
-    edges = _table(arrays, prefix + "sketch", (EDGE_COLUMNS,), np.float32)
+    edges = stored_table(arrays, prefix + "sketch", (EDGE_COLUMNS,), np.float32)
     shrink, _ = half_level_grid(stored.sketch_half_steps)
-    _require(0 < len(edges) <= SCAN_POINTS and len(edges) % GROUP == 0, "sketch points")
+    require(0 < len(edges) <= SCAN_POINTS and len(edges) % GROUP == 0, "sketch points")
     reach = max(measures.radius, np.abs(edges[:, [X, Y]]).max())
-    _require(reach <= MAX_SKETCH_RADIUS * shrink, "sketch size")
+    require(reach <= MAX_SKETCH_RADIUS * shrink, "sketch size")
     sketch = Sketch(
         edges,
         stored.sketch_half_steps,
@@ -154,19 +147,3 @@ def _template(stored: _StoredPart, arrays: Mapping[str, NDArray[Any]], prefix: s
         measures.radius,
     )
     return Template(**tables, **measures.model_dump(), spans=spans, sketch=sketch)  # type: ignore[arg-type]
-
-
-def _table(
-    arrays: Mapping[str, NDArray[Any]], name: str, row_shape: tuple[int, ...], dtype: type
-) -> NDArray[Any]:
-    _require(name in arrays, name)
-    array = arrays[name]
-    _require(array.dtype == dtype and array.ndim > 0 and array.shape[1:] == row_shape, name)
-    _require(np.isfinite(array).all(), name)
-    # A copy is contiguous and writable, the kind of array that the kernels are compiled for.
-    return array.copy()
-
-
-def _require(condition: bool | np.bool_, subject: str) -> None:
-    if not condition:
-        raise InvalidStateError(f"a template has missing or inconsistent {subject}")

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from teachline.engines.cutouts import Cutout
 from teachline.engines.edges import CONTRAST, NORMAL_X, NORMAL_Y, Edges, X, Y, edge_lengths, extent
 from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.geometry import Point
 from teachline.engines.shape.options import ShapeOptions
 from teachline.engines.shape.picture import (
     Levels,
-    Picture,
     steady_edges,
     steady_gradients,
     strong_contrast,
@@ -32,7 +32,7 @@ _MOST_FADING = 0.5
 class Study:
     """The edges of aligned pictures of one part. Those it returns lie about `centre`."""
 
-    def __init__(self, pictures: Sequence[Picture], options: ShapeOptions) -> None:
+    def __init__(self, pictures: Sequence[Cutout], options: ShapeOptions) -> None:
         self._threshold = options.edge_threshold
         self._instances = [Levels(picture) for picture in pictures]
         self.levels = self._instances[0]

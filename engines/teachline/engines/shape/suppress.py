@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from teachline.engines.kernels import kernel
+from teachline.engines.placement import Placement
 from teachline.engines.pyramid import Pyramid
+from teachline.engines.selection import overlap
 from teachline.engines.shape.probe import locate, project
-from teachline.engines.shape.template import OUTLINE, Limits, Placement, Template, rows_of
+from teachline.engines.shape.template import OUTLINE, Limits, Template, rows_of
 from teachline.engines.shape.verify import level_pair, octave_of, outline_visibilities
 from teachline.engines.subpixel import grey_on, is_inside, ray_at
 
@@ -62,7 +63,7 @@ def suppress(pyramid: Pyramid, sighted: list[Sighted], limits: Limits) -> list[S
         return _seen_edges(pyramid, ranked[rank].template, ranked[rank].at, limits.min_contrast)
 
     def is_ghost(rank: int, overlaps: dict[int, float]) -> bool:
-        lenders = [other for other, overlap in overlaps.items() if overlap > _LENDER_OVERLAP]
+        lenders = [other for other, share in overlaps.items() if share > _LENDER_OVERLAP]
         if not lenders:
             return False
         seen, _ = seen_edges(rank)
@@ -73,8 +74,10 @@ def suppress(pyramid: Pyramid, sighted: list[Sighted], limits: Limits) -> list[S
         return bool(own_share < min(_LEAST_OWN_SHARE, 0.8 * limits.min_score))
 
     for rank, match in enumerate(ranked):
-        overlaps = {other: _overlap(match, ranked[other]) for other in _touching(discs, kept, rank)}
-        covering = [other for other, overlap in overlaps.items() if overlap > limits.max_overlap]
+        overlaps = {
+            other: overlap(match.box, ranked[other].box) for other in _touching(discs, kept, rank)
+        }
+        covering = [other for other, share in overlaps.items() if share > limits.max_overlap]
         if len(covering) == 1 and _overturns(pyramid, match, ranked[covering[0]], limits):
             kept[covering[0]] = False
             del overlaps[covering.pop()]
@@ -116,11 +119,6 @@ def _wins_by_detail(pyramid: Pyramid, match: Sighted, leader: Sighted, limits: L
 
     (score, merit), (_, leaders_merit) = score_and_merit(match), score_and_merit(leader)
     return score > _DETAIL_HOLDS * match.score and merit > leaders_merit
-
-
-def _overlap(first: Sighted, second: Sighted) -> float:
-    shared, _ = cv2.intersectConvexConvex(first.box, second.box)
-    return min(1.0, shared / min(cv2.contourArea(first.box), cv2.contourArea(second.box)))
 
 
 @kernel

@@ -7,20 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teachline.engines.edges import CONTRAST, NORMAL_X, NORMAL_Y, Edges, spread_sample
+from teachline.engines.placement import Placement, moved_by
 from teachline.engines.shape.fit import track
 from teachline.engines.shape.picture import FAINTEST_EDGE, Levels
 from teachline.engines.shape.plan import CANDIDATE_SCORE, FULL_TURN, plan_passes
 from teachline.engines.shape.probe import project, rises, visibilities
 from teachline.engines.shape.study import Study
-from teachline.engines.shape.template import (
-    OUTLINE,
-    WEIGHT,
-    Limits,
-    Placement,
-    Template,
-    moved_by,
-    rows_of,
-)
+from teachline.engines.shape.template import OUTLINE, WEIGHT, Limits, Template, rows_of
 
 # A pose that shows this share of the outline may be taken for the true one.
 _LOOK_ALIKE = 0.65

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from teachline.engines.cutouts import Cutout
 from teachline.engines.edges import CONTRAST, X, Y, edge_lengths, spread_sample, steering_sample
 from teachline.engines.geometry import Point
 from teachline.engines.shape.options import ShapeOptions
-from teachline.engines.shape.picture import Picture
 from teachline.engines.shape.profiles import learn_profiles
 from teachline.engines.shape.sketch import choose_sketch
 from teachline.engines.shape.study import Study
@@ -19,7 +19,7 @@ _TRACK_POINTS, _OUTLINE_POINTS = 64, 400
 Table = NDArray[np.float32]
 
 
-def teach(pictures: Sequence[Picture], options: ShapeOptions) -> tuple[Template, Point]:
+def teach(pictures: Sequence[Cutout], options: ShapeOptions) -> tuple[Template, Point]:
     """Return the template of aligned pictures of one part, and its centre in their pixels."""
     study = Study(pictures, options)
     sketch = choose_sketch(study, options.scan_shrink)

@@ -1,13 +1,12 @@
 """The learned form of one part, as the kernels read it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from teachline.engines.edges import EDGE_COLUMNS, Edges
-from teachline.engines.kernels import inner_kernel, kernel
+from teachline.engines.kernels import kernel
 from teachline.engines.pyramid import MAX_LEVELS
 
 # Leaves room in a frame's pyramid for the largest scale.
@@ -84,16 +83,6 @@ class Template(NamedTuple):
         return float(self.lengths[self.score_level])
 
 
-class Placement(NamedTuple):
-    """A template's pose in a frame. The angle is in radians; polarity is -1 when reversed."""
-
-    x: float
-    y: float
-    angle: float
-    scale: float
-    polarity: float
-
-
 class Limits(NamedTuple):
     """What a search accepts. The angles, in radians, are `mid_angle` +- `angle_reach`."""
 
@@ -110,31 +99,3 @@ class Limits(NamedTuple):
 def rows_of(table: NDArray[np.float32], template: Template, level: int, kind: int) -> Edges:
     """Return the rows of one of the template's tables that belong to a level."""
     return table[template.spans[level, kind, 0] : template.spans[level, kind, 1]]
-
-
-@inner_kernel
-def placement_at(table: NDArray[np.float64], row: int) -> Placement:
-    """Read the first five columns of a row."""
-    return Placement(table[row, 0], table[row, 1], table[row, 2], table[row, 3], table[row, 4])
-
-
-@kernel
-def moved_by(at: Placement, x: float, y: float, angle: float) -> Placement:
-    """Return the placement after a move given in the template's own coordinates."""
-    cos, sin = at.scale * math.cos(at.angle), at.scale * math.sin(at.angle)
-    moved_x, moved_y = at.x + cos * x - sin * y, at.y + sin * x + cos * y
-    return Placement(moved_x, moved_y, at.angle + angle, at.scale, at.polarity)
-
-
-@kernel
-def turn_between(first: float, second: float) -> float:
-    """Return the size of the shorter turn from one angle to another, in radians."""
-    return abs((second - first + math.pi) % math.tau - math.pi)
-
-
-@kernel
-def distance_between(first: Placement, second: Placement, radius: float) -> float:
-    """Return about how far the outline moves from one placement to the other, in frame pixels."""
-    shift = math.hypot(first.x - second.x, first.y - second.y)
-    turn = turn_between(first.angle, second.angle) * first.scale
-    return max(shift, radius * turn, radius * abs(first.scale - second.scale))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teachline.engines.kernels import kernel
+from teachline.engines.placement import Placement, distance_between, moved_by, placement_at
 from teachline.engines.pyramid import Pyramid
 from teachline.engines.shape.fit import polish
 from teachline.engines.shape.plan import CANDIDATE_SCORE
@@ -18,17 +19,7 @@ from teachline.engines.shape.rivals import (
     track_at,
     within_angles,
 )
-from teachline.engines.shape.template import (
-    OUTLINE,
-    PROFILES,
-    Limits,
-    Placement,
-    Template,
-    distance_between,
-    moved_by,
-    placement_at,
-    rows_of,
-)
+from teachline.engines.shape.template import OUTLINE, PROFILES, Limits, Template, rows_of
 
 # A match's first five columns are a Placement.
 MATCH_SCORE = 5

@@ -23,12 +23,11 @@ def pose_of(instance: Row) -> Pose:
 def require_inside(window: Window, pose: Pose, image: Row) -> None:
     """Refuse a window that reaches out of its picture by more than half a pixel."""
     width, height = image["width"], image["height"]
-    for x, y in window.corners(pose):
-        if not (-1 <= x <= width and -1 <= y <= height):
-            raise invalid_field(
-                f"The window's corner ({x:.1f}, {y:.1f}) lies outside image {image['id']}, which "
-                f"is {width}x{height} pixels. Move or shrink the window."
-            )
+    if not window.fits(pose, width, height):
+        raise invalid_field(
+            f"With its reference point at ({pose.x:.1f}, {pose.y:.1f}), the window lies partly "
+            f"outside image {image['id']}, which is {width}x{height} pixels. Move or shrink it."
+        )
 
 
 def insert_instance(

@@ -1,0 +1,1 @@
+"""The correlation engine: template matching by grey values."""

@@ -1,0 +1,1 @@
+"""The pattern engine: a few contrast features for each model, and the reading of text."""
