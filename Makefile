@@ -39,10 +39,13 @@ check-generated: $(READY)
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.shape_accuracy $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.shape_clutter $(DATA) $(ARGS)
+	$(BIN)/python -m benchmarks.reading $(DATA) $(ARGS)
 
 bench: $(READY) .venv/.peers
 	$(BIN)/python -m benchmarks.shape_speed $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.shape_scaling $(ARGS)
+	$(BIN)/python -m benchmarks.correlation $(DATA) $(ARGS)
+	$(BIN)/python -m benchmarks.pattern_speed $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.service $(ARGS)
 
 soak: $(READY)

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
+from teachline.server.tuning import tune_process
 
 
 def parse_arguments(description: str | None, *, needs_data: bool = False) -> argparse.Namespace:
-    """Read the command line, and keep OpenCV to one thread."""
-    cv2.setNumThreads(1)
+    """Read the command line, and set the process up as a server does: one thread."""
+    tune_process()
     parser = argparse.ArgumentParser(description=description)
     if needs_data:
         parser.add_argument("data", type=Path, help="the folder that holds the public data sets")

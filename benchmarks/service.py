@@ -39,7 +39,7 @@ def overhead_row(client: Client, echo_address: str, frame: Image, rounds: int) -
     payload = frame.tobytes()
     with (
         grpc.insecure_channel(echo_address, [("grpc.max_receive_message_length", -1)]) as channel,
-        client.open_stream(CLASSIFIER) as searches,
+        client.open_find_stream(CLASSIFIER) as searches,
     ):
         echoes: Iterator[bytes] = channel.stream_stream(echo_server.METHOD)(
             payloads.get() for _ in range(rounds)

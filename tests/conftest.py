@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.processes import teachline_server
-from teachline.client import Client
-from tests.scenes import TEMPLATE
+from teachline.client import Client, Sample
+from tests.scenes import TEMPLATE, crops
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -63,6 +63,14 @@ def taught(client, name):
 def bracket(client):
     """The name of a shape classifier that no test changes."""
     return client.learn(teach(client, "bracket"), "shape").classifier
+
+
+@pytest.fixture(scope="session")
+def digits(client):
+    """The name of a pattern classifier of the ten digits, which no test changes."""
+    client.create_training_set("digits")
+    client.import_images("digits", [Sample(picture, label) for label, picture in crops()])
+    return client.learn("digits", "pattern").classifier
 
 
 def teach(client, name):

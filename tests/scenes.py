@@ -7,6 +7,7 @@ import numpy as np
 
 from teachline.engines import drawing
 from teachline.engines.geometry import Pose, wrap_degrees
+from teachline.engines.text import fonts
 
 DARK, BRIGHT = 50, 200
 
@@ -48,3 +49,21 @@ TEMPLATE = template_of(drawing.BRACKET)
 # One bracket, and where it lies.
 POSE = Pose(300.25, 211.5, 37.0)
 FRAME = scene(POSE)
+
+
+DIGITS = "0123456789"
+
+
+def printed(*lines, size=(520, 200), style=None, blur_px=0.9, noise=2.0, seed=0):
+    """Return a picture of (text, pose) lines of dark print."""
+    inked = sum(fonts.print_text(size, text, at, style or fonts.Style()) for text, at in lines)
+    return drawing.photograph(210 - 160 * inked, blur_px=blur_px, noise=noise, seed=seed)
+
+
+def line(text, **looks):
+    return printed((text, Pose(60, 100)), **looks)
+
+
+def crops(characters=DIGITS):
+    """Return (label, picture) for each character, centred in its picture."""
+    return [(one, printed((one, Pose(15, 22)), size=(31, 45), noise=1)) for one in characters]

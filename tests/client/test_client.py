@@ -13,7 +13,7 @@ from benchmarks.processes import teachline_server
 from teachline.client import AsyncClient, Client, Frame, Reason, Sample, TeachlineError
 from teachline.client.folders import read_class_folders
 from teachline.client.inputs import image_message
-from teachline.client.search import stream_request
+from teachline.client.search import FIND
 from teachline.v1 import error_pb2, search_pb2
 from tests.failures import refused
 from tests.scenes import FRAME, TEMPLATE, encoded
@@ -44,7 +44,7 @@ def test_spliced_request_equals_the_plain_one(height, width, channels, step):
         :, ::step
     ]
     parsed = search_pb2.FindStreamRequest.FromString(
-        stream_request("c", array, {"request_id": "id"})
+        FIND.stream_request("c", array, {"request_id": "id"})
     )
     plain = search_pb2.FindRequest(
         classifier="c", image=image_message(array), request_id="id", mode="SEARCH_MODE_ALL"
@@ -95,7 +95,7 @@ def test_frames_that_cannot_be_sent_fail_alone(client, bracket):
     assert "float64" in str(floats.error)
     assert "NoneType" in str(nothing.error)
     assert good.matches
-    with pytest.raises(TypeError, match="use `find` for one"):
+    with pytest.raises(TypeError, match="not one picture"):
         next(client.find_stream(bracket, FRAME))
 
 
@@ -107,9 +107,9 @@ def test_frame_parameters_add_to_the_streams(client, bracket):
     assert [len(result.matches) for result in results] == [0, 1]
 
 
-def test_open_stream_copies_frames_and_says_when_it_has_ended(client, bracket):
+def test_open_find_stream_copies_frames_and_says_when_it_has_ended(client, bracket):
     buffer = FRAME.copy()
-    with client.open_stream(bracket) as stream:
+    with client.open_find_stream(bracket) as stream:
         stream.send(buffer)
         buffer[:] = 0
         stream.send(buffer)
@@ -125,7 +125,7 @@ def test_asyncio_client_keeps_the_reason_of_a_refusal_that_meets_its_writes(tmp_
     samples = [Sample(b"", "part", "empty.png"), *[Sample(FRAME, "part")] * 30]
 
     async def job(address):
-        async with AsyncClient(address) as own, own.open_stream("nobody") as only_stream:
+        async with AsyncClient(address) as own, own.open_find_stream("nobody") as only_stream:
             await only_stream.send(FRAME)
             assert (await only_stream.receive()).error.reason == Reason.NOT_FOUND
             await own.create_training_set("set")
@@ -133,7 +133,7 @@ def test_asyncio_client_keeps_the_reason_of_a_refusal_that_meets_its_writes(tmp_
                 with refused(Reason.BUSY):
                     _ = [result async for result in own.find_stream("nobody", [FRAME] * 5)]
                 with refused(Reason.BUSY):
-                    await own.open_stream("nobody").send(FRAME)
+                    await own.open_find_stream("nobody").send(FRAME)
                 with refused(Reason.INVALID_IMAGE, "empty.png"):
                     await own.import_images("set", samples)
 

@@ -69,7 +69,7 @@ def test_other_files_in_the_data_folder_are_left_alone(tmp_path):
 def test_stopping_server_answers_its_frames_and_ends_streams_with_the_reason(tmp_path, capfd):
     with teachline_server(tmp_path) as server, Client(server.address) as client:
         client.learn(teach(client, "part"), "stencil")
-        with client.open_stream("part", parameters={"find_seconds": 0.5}) as stream:
+        with client.open_find_stream("part", parameters={"find_seconds": 0.5}) as stream:
             for _ in range(3):
                 stream.send(TEMPLATE)
             assert stream.receive().matches

@@ -60,11 +60,12 @@ class Level:
         """Tell which points have only known pixels close around them."""
         reach, (x, y) = (self.step - 1) / 2, (points[:, :2] + self._middle).T
         sides = ((0, 0), (-reach, 0), (reach, 0), (0, -reach), (0, reach))
-        return np.all([self.cutout.knows(x + dx, y + dy) for dx, dy in sides], axis=0)
+        return np.asarray(np.all([self.cutout.knows(x + a, y + b) for a, b in sides], axis=0))
 
     def greys(self, points: NDArray[np.floating]) -> NDArray[np.float32]:
         """Return the level's grey values at points."""
-        at = Placement(*(self._middle + self._margin).tolist(), 0.0, 1.0, 1.0)
+        x, y = (self._middle + self._margin).tolist()
+        at = Placement(x, y, 0.0, 1.0, 1.0)
         return greys_at(self._image, 1 / self.step, np.array(points[:, :2], np.float32), at)
 
     def slopes(self, count: int) -> Slopes:
@@ -111,7 +112,7 @@ def _write_greys(
 def agreement(
     seen: NDArray[np.float32], taught: NDArray[np.float32], column: int
 ) -> tuple[float, float, float]:
-    """Return the correlation of values with a column of a table, and the gain and offset from it."""
+    """Return the correlation of values with a table's column, and their gain and offset."""
     count = max(1, len(seen))
     seen_sum, taught_sum, seen_squares, taught_squares, products = 0.0, 0.0, 0.0, 0.0, 0.0
     for index in range(len(seen)):

@@ -10,10 +10,19 @@ from typing import Any, cast
 import numpy as np
 
 from teachline.engines import drawing
-from teachline.engines.contract import Engine, Finder, FindQuery, LearnContext, State
+from teachline.engines.contract import (
+    Engine,
+    Finder,
+    FindQuery,
+    LearnContext,
+    Reader,
+    ReadQuery,
+    State,
+)
 from teachline.engines.errors import InvalidOptionsError, InvalidStateError, UnusableSamplesError
 from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.samples import Image, SampleImage, SampleInstance, SampleModel, Samples
+from teachline.engines.text import fonts
 
 Check = Callable[[Engine[Any]], None]
 
@@ -44,6 +53,8 @@ def checks_for(engine: Engine[Any]) -> list[Check]:
             says_when_it_was_cut_short,
             is_thread_safe,
         ]
+    if "read" in engine.tasks:
+        checks += [reads_lines_and_hides_no_mark, reads_any_image]
     return checks
 
 
@@ -145,6 +156,46 @@ def is_thread_safe(engine: Engine[Any]) -> None:
     with ThreadPoolExecutor(4) as threads:
         together = list(threads.map(lambda scene: finder.find(scene, FindQuery()), scenes))
     _require(alone == together, "results differ between threads")
+
+
+def reads_lines_and_hides_no_mark(engine: Engine[Any]) -> None:
+    """Lines come top first, an untaught character reads as ?, and a region starts a line."""
+    reader, page = _reader(engine), _page()
+    upper, lower = reader.read(page, ReadQuery()).tokens
+    _require((upper.text, lower.text) == ("2073", "3?20"), "the lines are wrong")
+    _require(lower.characters[1].flaw is not None, "an untaught character has no flaw")
+    _require(math.dist(upper.characters[0].position, (60, 40)) < _TOLERANCE_PX, "bad position")
+    second = Region(upper.characters[1].position, 9, 9)
+    (rest,) = reader.read(page, ReadQuery(region=second)).tokens
+    _require(rest.text == "073", "the region is wrong")
+    late = reader.read(page, ReadQuery(deadline=0))
+    _require(late.cut_short or len(late.tokens) == 2, "lines are missing without a word")
+
+
+def reads_any_image(engine: Engine[Any]) -> None:
+    """Colour works, blank frames have no text, and readings side by side do not differ."""
+    reader, page = _reader(engine), _page()
+    blanks = [np.full(shape, 255, np.uint8) for shape in ((1, 1), (3, 700), (700, 9), (479, 641))]
+    with ThreadPoolExecutor(4) as threads:
+        images = [page, np.dstack([page] * 3)] * 4 + blanks
+        readings = list(threads.map(lambda image: reader.read(image, ReadQuery()), images))
+    _require(all(one == readings[0] for one in readings[:8]), "results differ")
+    _require(not any(one.tokens for one in readings[8:]), "text in a blank frame")
+
+
+def _printed(size: tuple[int, int], *lines: tuple[str, Pose]) -> Image:
+    inked = sum(fonts.print_text(size, text, at, fonts.Style()) for text, at in lines)
+    return drawing.photograph(np.asarray(210 - 160 * inked, np.float32), noise=1)
+
+
+def _page() -> Image:
+    return _printed((260, 150), ("2073", Pose(60, 40)), ("3K20", Pose(60, 100)))
+
+
+def _reader(engine: Engine[Any]) -> Reader:
+    crops = [(one, _printed((31, 45), (one, Pose(15, 22)))) for one in "0237"]
+    state = engine.learn(Samples.of_templates(crops), engine.options.parse({}), LearnContext())
+    return cast(Reader, engine.load(state))
 
 
 def _scene(reference_points: Sequence[Point]) -> Image:

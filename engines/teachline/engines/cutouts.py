@@ -85,7 +85,7 @@ def mean_cutout(cutouts: Sequence[Cutout]) -> Cutout:
     known = np.array([~cutout.ignored for cutout in cutouts])
     total = np.sum([cutout.grey for cutout in cutouts], axis=0, where=known, dtype=np.float32)
     grey = np.rint(total / np.maximum(1, known.sum(axis=0))).astype(np.uint8)
-    return Cutout(grey, ~known.any(axis=0))
+    return Cutout(grey, np.asarray(~known.any(axis=0)))
 
 
 def _refuse_flat(cutout: Cutout, label: str, image_name: str) -> None:

@@ -44,6 +44,10 @@ class Pose(NamedTuple):
         return Pose(*self.apply(inner.x, inner.y), angle_deg, self.scale * inner.scale)
 
 
+IDENTITY = Pose(0.0, 0.0)
+ORIGIN = Point(0.0, 0.0)
+
+
 @dataclass(frozen=True)
 class Window:
     """A feature window. `reference` is in the window's own pixels, and may lie outside it."""
@@ -80,6 +84,10 @@ class Window:
         """Its middle, in its own pixels."""
         return Point((self.width - 1) / 2, (self.height - 1) / 2)
 
+    def step(self, advance: Point | None) -> Point:
+        """Return a model's advance vector: unless one was set, its window's width."""
+        return advance or Point(float(self.width), 0.0)
+
     def reference_pose(self, centre: Pose) -> Pose:
         """Return the pose of the reference point, given that of the window's middle."""
         x, y = self.centre
@@ -97,7 +105,7 @@ class Region:
     scan_direction: ScanDirection = "down"
     reverse_scan_lines: bool = False
     # The pose that it has followed.
-    followed: Pose = Pose(0.0, 0.0)
+    followed: Pose = IDENTITY
 
     def following(self, pose: Pose) -> "Region":
         """Return this region, given relative to `pose`, in image coordinates."""

@@ -27,7 +27,9 @@ def inner_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function)
+    # Nothing calls a kernel from C, and each wrapper takes time to compile.
+    options |= {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    compiled = numba.njit(fastmath=_FAST_MATH, **options)(function)
     # Without any writable cache folder, each process compiles for itself.
     with suppress(RuntimeError):
         compiled.enable_caching()

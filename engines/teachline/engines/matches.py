@@ -38,7 +38,9 @@ class MatchMaker:
         The placements are in a view that lies at a pose in the frame.
         """
         indexes = models.astype(np.int64)
-        at = Placement(float(view.x), float(view.y), math.radians(view.angle_deg), view.scale, 1.0)
+        at = Placement(
+            float(view.x), float(view.y), math.radians(view.angle_deg), float(view.scale), 1.0
+        )
         columns = _in_frame(self._points, indexes, placements, at).tolist()
         poses = map(Pose, *columns[:2], *columns[10:])
         corners = zip(*(map(Point, *columns[at : at + 2]) for at in (2, 4, 6, 8)), strict=True)

@@ -13,6 +13,7 @@ from grpc_reflection.v1alpha import reflection
 
 from teachline.server.classifiers.catalog import Catalog
 from teachline.server.config import ConfigError, Settings
+from teachline.server.learning.assistant import Assistant
 from teachline.server.learning.jobs import Jobs
 from teachline.server.searching import Searcher
 from teachline.server.services.boundary import ErrorBoundary
@@ -47,9 +48,11 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         stack.callback(searcher.close)
         jobs = Jobs(store, catalog, settings)
         await jobs.mark_interrupted()
+        assistant = Assistant(store)
+        stack.push_async_callback(assistant.close)
 
         server = grpc.aio.server(interceptors=[ErrorBoundary()], options=_options(settings))
-        train = TrainService(store, settings.max_image_pixels)
+        train = TrainService(store, assistant, settings.max_image_pixels)
         train_pb2_grpc.add_TrainServiceServicer_to_server(train, server)
         learn_pb2_grpc.add_LearnServiceServicer_to_server(LearnService(store, jobs), server)
         search = SearchService(searcher, settings)

@@ -30,6 +30,7 @@ _CODES = {
     reasons.ERROR_REASON_FRAME_DROPPED: StatusCode.ABORTED,
     reasons.ERROR_REASON_JOB_INTERRUPTED: StatusCode.ABORTED,
     reasons.ERROR_REASON_STOPPING: StatusCode.UNAVAILABLE,
+    reasons.ERROR_REASON_POOR_MATCH: StatusCode.FAILED_PRECONDITION,
 }
 _ENGINE_REASONS = {
     engine_errors.UnknownEngineError: reasons.ERROR_REASON_NOT_FOUND,

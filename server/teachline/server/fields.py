@@ -82,6 +82,12 @@ def pose(message: geometry_pb2.Pose2, field: str) -> Pose:
     return Pose(*point(message.position, f"{field}.position"), angle_deg, scale)
 
 
+def pose_message(pose: Pose) -> geometry_pb2.Pose2:
+    """Convert a pose for the wire."""
+    position = geometry_pb2.Point2(x=pose.x, y=pose.y)
+    return geometry_pb2.Pose2(position=position, angle_deg=pose.angle_deg, scale=pose.scale)
+
+
 def region(message: geometry_pb2.Region) -> Region:
     """Convert a region into image coordinates."""
     choice(message.scan_direction, "region.scan_direction", _SCAN_DIRECTIONS)

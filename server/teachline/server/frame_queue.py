@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import deque
+from typing import Generic
 
 from teachline.server.errors import ServiceError
 from teachline.server.searching import Frame
+from teachline.server.tasks.task import RequestT, ResponseT
 from teachline.v1 import error_pb2
-from teachline.v1.search_pb2 import FindResponse
 
 MAX_QUEUE_SIZE = 64
 # Bounds the notices of dropped frames for a caller who sends but does not read.
@@ -16,13 +17,13 @@ _DROPPED = ServiceError(
 )
 
 
-class FrameQueue:
+class FrameQueue(Generic[RequestT, ResponseT]):
     """For one writer and one reader on the event loop. Order is kept under either policy."""
 
     def __init__(self) -> None:
         self.set_policy(1, newest_only=False)
         # A dropped frame leaves its response behind, and its pixels go.
-        self._items: deque[Frame | FindResponse] = deque()
+        self._items: deque[Frame[RequestT, ResponseT] | ResponseT] = deque()
         self._closed = False
         self._has_item = asyncio.Event()
         self._has_room = asyncio.Event()
@@ -32,7 +33,7 @@ class FrameQueue:
         self._newest_only = newest_only
         self._size = _MOST_NOTICES if newest_only else size
 
-    async def put(self, frame: Frame) -> None:
+    async def put(self, frame: Frame[RequestT, ResponseT]) -> None:
         """Add a frame, and return once there is room for another."""
         if self._newest_only and self._items and isinstance(waiting := self._items[-1], Frame):
             self._items[-1] = waiting.refusal(_DROPPED)
@@ -47,7 +48,7 @@ class FrameQueue:
         self._closed = True
         self._has_item.set()
 
-    async def get(self) -> Frame | FindResponse | None:
+    async def get(self) -> Frame[RequestT, ResponseT] | ResponseT | None:
         """Return the next frame or the response for a dropped one, and None at the end."""
         while not self._items:
             if self._closed:

@@ -4,6 +4,7 @@ import ctypes
 import platform
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -12,6 +13,7 @@ def tune_process() -> None:
     """Give each search one thread, and keep freed frames' memory for the next frames."""
     # The server runs searches side by side; threads inside each would only compete.
     cv2.setNumThreads(1)
+    threadpool_limits(1)
     # The server tells callers of damaged files itself.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     if platform.libc_ver()[0] == "glibc":

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from teachline.cli.values import assignment, block, counting_number, numbers
+from teachline.cli.values import assignment, block, choice_of_rows, counting_number, numbers
 
 if TYPE_CHECKING:
     Commands = _SubParsersAction[ArgumentParser]
@@ -33,6 +33,16 @@ _SHARED: dict[str, dict[str, Any]] = {
     },
     "--mask": {"type": Path, "metavar": "FILE", "help": "a picture, white where to ignore"},
     "--clear-mask": {"action": "store_true", "help": "remove the mask"},
+    "--image": {"type": counting_number, "required": True, "metavar": "ID", "help": "the picture"},
+    "--advance": {
+        "type": numbers("X,Y"),
+        "metavar": "X,Y",
+        "help": "from the reference point to the next character's",
+    },
+    "--clear-advance": {"action": "store_true", "help": "remove the advance vector"},
+    "--min-score": {"type": float, "metavar": "S", "help": "from 0 to 1"},
+    "--max-results": {"type": counting_number, "default": 0, "metavar": "N"},
+    "--radius": {"type": float, "metavar": "PX", "help": "how far a snap may move"},
     "--keep-inactive": {"action": "store_true", "help": "do not activate the new version"},
     "--set": {
         "type": assignment,
@@ -52,6 +62,7 @@ def build_parser() -> ArgumentParser:
     _add_serving(commands)
     _add_learn(commands)
     _add_find(commands)
+    _add_read(commands)
     _command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
     _add_classifiers(_group(commands, "classifiers", "list, swap, export and import classifiers"))
     _add_jobs(_group(commands, "jobs", "list, watch and cancel learn jobs"))
@@ -90,7 +101,13 @@ def _command(
 
 def _add_serving(commands: Commands) -> None:
     _command(commands, "serve", "run the server", "serve:serve", serves=True)
-    demo = _command(commands, "demo", "teach a part and stream its poses", "demo:demo", serves=True)
+    demo = _command(
+        commands,
+        "demo",
+        "find parts and verify a date code, on drawn pictures",
+        "demo:demo",
+        serves=True,
+    )
     demo.add_argument("--serve", action="store_true", help="keep the server running afterwards")
     demo.add_argument(
         "--overlay",
@@ -107,44 +124,60 @@ def _add_learn(commands: Commands) -> None:
         commands, "learn", "learn a new version of a classifier", "learn:learn", *shared
     )
     learn.add_argument("--engine", required=True, help="such as shape")
-    source = learn.add_mutually_exclusive_group(required=True)
+    source = learn.add_mutually_exclusive_group()
     source.add_argument(
-        "--from", dest="path", type=Path, help="one picture, or a folder of class folders"
+        "--from",
+        dest="path",
+        type=Path,
+        help="one picture, a folder of class folders, or a CSV file of pictures and their texts",
     )
     source.add_argument("--training-set", metavar="SET", help="a set that the server already has")
     single = learn.add_argument_group("with one picture")
     for argument in ("--label", "--window", "--reference", "--mask"):
         single.add_argument(argument, **_SHARED[argument])
+    single.add_argument("--text", help="the text that it shows, to teach each character")
 
 
 def _add_find(commands: Commands) -> None:
-    find = _command(
-        commands, "find", "find parts in pictures", "find:find", "name", "--set", "--version"
-    )
-    find.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture or a folder")
-    find.add_argument("--json", action="store_true", help="print one line of JSON per picture")
-    find.add_argument("--min-score", type=float, metavar="S", help="from 0 to 1")
-    find.add_argument("--max-results", type=counting_number, default=0, metavar="N")
+    find = _search(commands, "find", "find parts in pictures", "where reference points may lie")
     find.add_argument("--mode", choices=["all", "best", "first"], default="all")
-    find.add_argument("--timeout-ms", type=float, default=0, metavar="MS", help="per picture")
     find.add_argument(
-        "--overlay", type=Path, metavar="PATH", help="draw the matches into a picture or a folder"
+        "--scan", choices=["down", "up", "right", "left"], default="down", help="for --mode first"
     )
-    region = find.add_argument_group("region")
-    region.add_argument(
-        "--region",
-        type=numbers("X,Y,W,H"),
-        metavar="X,Y,W,H",
-        help="where reference points may lie",
+    find.add_argument("--reverse-scan-lines", action="store_true", help="for --mode first")
+
+
+def _add_read(commands: Commands) -> None:
+    read = _search(commands, "read", "read and verify text in pictures", "where lines may start")
+    read.add_argument(
+        "--expect", action="append", default=[], metavar="TEXT", help="a line to verify; repeatable"
     )
+    read.add_argument("--format", default="", metavar="REGEX", help=r"such as \d{8}")
+
+
+def _search(commands: Commands, name: str, summary: str, region_help: str) -> ArgumentParser:
+    parser = _command(commands, name, summary, f"search:{name}", "name", "--set", "--version")
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="a picture or a folder"
+    )
+    parser.add_argument("--json", action="store_true", help="print one line of JSON per picture")
+    parser.add_argument("--min-score", **_SHARED["--min-score"])
+    parser.add_argument("--max-results", **_SHARED["--max-results"])
+    parser.add_argument("--timeout-ms", type=float, default=0, metavar="MS", help="per picture")
+    parser.add_argument(
+        "--overlay", type=Path, metavar="PATH", help="draw the results into a picture or a folder"
+    )
+    _add_region(parser, region_help)
+    return parser
+
+
+def _add_region(parser: ArgumentParser, meaning: str) -> None:
+    region = parser.add_argument_group("region")
+    region.add_argument("--region", type=numbers("X,Y,W,H"), metavar="X,Y,W,H", help=meaning)
     region.add_argument(
         "--region-angle", type=float, default=0, metavar="DEG", help="turn it about its centre"
     )
     region.add_argument("--follow", type=_pose, metavar=_POSE, help="take it as relative to a pose")
-    region.add_argument(
-        "--scan", choices=["down", "up", "right", "left"], default="down", help="for --mode first"
-    )
-    region.add_argument("--reverse-scan-lines", action="store_true", help="for --mode first")
 
 
 def _add_classifiers(actions: Commands) -> None:
@@ -187,12 +220,14 @@ def _add_sets(actions: Commands) -> None:
     importing = _command(
         actions,
         "import",
-        "add a picture or class folders",
+        "add a picture, class folders, or a CSV file of pictures and their texts",
         "train:import_path",
         "training_set",
         "--label",
     )
     importing.add_argument("path", type=Path, metavar="PATH")
+    shared = ("training_set", "--advance", "--clear-advance")
+    _command(actions, "advance", "set every model's advance vector", "aids:set_advance", *shared)
 
 
 def _add_images(actions: Commands) -> None:
@@ -220,7 +255,7 @@ def _add_models(actions: Commands) -> None:
     add = _command(
         actions, "add", "mark a new model", "train:add_model", "training_set", "label", *shape
     )
-    add.add_argument("--image", type=counting_number, required=True, metavar="ID")
+    add.add_argument("--image", **_SHARED["--image"])
     _command(
         actions,
         "edit",
@@ -230,6 +265,8 @@ def _add_models(actions: Commands) -> None:
         *shape,
         "--label",
         "--clear-mask",
+        "--advance",
+        "--clear-advance",
     )
     _command(actions, "save-mask", "save a model's mask", "train:save_model_mask", *one, "file")
     _command(actions, "delete", "delete a model", "train:delete_model", *one)
@@ -237,8 +274,9 @@ def _add_models(actions: Commands) -> None:
 
 def _add_instances(actions: Commands) -> None:
     one = ("training_set", "id")
-    add = _command(actions, "add", "mark an instance", "train:add_instance", "training_set")
-    add.add_argument("--image", type=counting_number, required=True, metavar="ID")
+    in_image = ("training_set", "--image", "--min-score")
+    add = _command(actions, "add", "mark an instance", "aids:add_instance", *in_image, "--radius")
+    add.add_argument("--snap", action="store_true", help="move it to the best fit nearby")
     edit = _command(actions, "edit", "change an instance", "train:edit_instance", *one)
     for parser in (add, edit):
         parser.add_argument("--model", type=counting_number, required=parser is add, metavar="ID")
@@ -246,3 +284,18 @@ def _add_instances(actions: Commands) -> None:
             "--at", type=_pose, required=parser is add, metavar=_POSE, help="its pose"
         )
     _command(actions, "delete", "delete an instance", "train:delete_instance", *one)
+
+    summary = "list overlooked instances, and accept or reject them"
+    suggest = _command(actions, "suggest", summary, "aids:suggest", *in_image, "--max-results")
+    suggest.add_argument("--model", type=counting_number, default=0, metavar="ID")
+    for verb in ("accept", "reject"):
+        suggest.add_argument(
+            f"--{verb}", type=choice_of_rows, default=(), metavar="N,...", help='numbers, or "all"'
+        )
+    summary = "mark each character of a text"
+    typed = _command(actions, "type", summary, "aids:type_line", *in_image, "--radius")
+    typed.add_argument("text", nargs="+", metavar="LINE")
+    typed.add_argument(
+        "--after", type=counting_number, metavar="ID", help="the instance that the text follows"
+    )
+    _add_region(typed, "where the print lies")

@@ -1,4 +1,4 @@
-"""The `demo` command: the main job, end to end, on drawn pictures whose truth is known."""
+"""The `demo` command: the main jobs, end to end, on drawn pictures whose truth is known."""
 
 import math
 import statistics
@@ -10,14 +10,15 @@ from teachline.cli import demo_cell
 from teachline.cli.connection import connected, with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.learn import create_unused_set, follow_job
-from teachline.cli.output import print_table, say
+from teachline.cli.output import note, print_table, say
 from teachline.cli.overlay import write_overlay
 from teachline.cli.serve import serve
+from teachline.cli.train import TYPING_STAGE
 from teachline.client import Client, FindResult, Match
 from teachline.engines.geometry import Pose, wrap_degrees
 from teachline.engines.samples import Image
 
-CLASSIFIER = "demo-bracket"
+CLASSIFIER, READER = "demo-bracket", "demo-date-code"
 _FRAMES, _FRAMES_SHOWN = 30, 4
 
 
@@ -49,14 +50,35 @@ def _run(client: Client, arguments: Namespace) -> None:
     frames, truths = zip(*map(demo_cell.frame, range(_FRAMES)), strict=True)
     results, round_trips_ms = _stream(client, frames)
     _report(results, truths, round_trips_ms)
-    write_overlay(frames[0], results[0].matches, arguments.overlay)
+    write_overlay(frames[0], results[0], arguments.overlay)
     say(f"Wrote {arguments.overlay}.")
+    _read_date_codes(client)
+
+
+def _read_date_codes(client: Client) -> None:
+    say("\nTeaching a dot font by typing what one picture shows.")
+    training_set = create_unused_set(client, READER)
+    sample = client.create_image(training_set, demo_cell.label(demo_cell.FONT_SAMPLE), name="font")
+    note(TYPING_STAGE)
+    client.teach_line(training_set, sample.id, demo_cell.FONT_SAMPLE)
+    follow_job(client, client.create_job(training_set, "pattern", classifier=READER).id)
+
+    say(f'Verifying the date code "{demo_cell.DATE_CODE}".')
+    rows = []
+    for name, picture in demo_cell.date_codes().items():
+        result = client.read(READER, picture, expect=demo_cell.DATE_CODE)
+        if result.verified != (name == "good"):
+            raise CommandError(f"The {name} date code got the wrong verdict.")
+        faults = " ".join(fault.message for fault in result.checks[0].faults)
+        text = " / ".join(token.text for token in result.tokens)
+        rows.append((name, text, result.verified, f"{result.timing.compute_ms:.1f}", faults))
+    print_table(("print", "read", "verified", "ms", "fault"), rows)
 
 
 def _stream(client: Client, frames: tuple[Image, ...]) -> tuple[list[FindResult], list[float]]:
     """Send each frame once the one before is answered, as a triggered camera would."""
     results, round_trips_ms = [], []
-    with client.open_stream(CLASSIFIER) as stream:
+    with client.open_find_stream(CLASSIFIER) as stream:
         for frame in frames:
             sent = time.perf_counter()
             stream.send(frame)

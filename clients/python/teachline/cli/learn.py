@@ -5,21 +5,25 @@ from argparse import Namespace
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
-from teachline.cli.output import print_records, progress_bar, say
-from teachline.cli.train import import_folder
+from teachline.cli.output import note, print_records, progress_bar, say
+from teachline.cli.train import TYPING_STAGE, holds_many, import_many
 from teachline.client import ClassifierVersion, Client, Reason, TeachlineError
 
 
 @with_client
 def learn(client: Client, arguments: Namespace) -> None:
-    """Learn from a stored set, or from a new one that is filled from a path."""
+    """Learn from a stored set, from a new one that is filled from a path, or a built-in font."""
     marks = [arguments.label, arguments.window, arguments.reference, arguments.mask]
-    if any(marks) and (arguments.training_set is not None or arguments.path.is_dir()):
+    if any([*marks, arguments.text]) and (arguments.path is None or holds_many(arguments.path)):
         raise CommandError(
-            "--label, --window, --reference and --mask need --from with one picture."
+            "--label, --window, --reference, --mask and --text need --from with one picture."
         )
-    if arguments.training_set is not None:
-        _learn_from(client, arguments.training_set, arguments)
+    if any(marks) and arguments.text:
+        raise CommandError("With --text, each character gets its own label and window.")
+    if arguments.path is None:
+        if not (arguments.training_set or "font" in dict(arguments.set)):
+            raise CommandError("Give --from, --training-set, or a built-in font with --set font=.")
+        _learn_from(client, arguments.training_set or "", arguments)
         return
     training_set = create_unused_set(client, arguments.name)
     try:
@@ -49,10 +53,9 @@ def follow_job(client: Client, job_id: int) -> ClassifierVersion:
         version = client.wait_for_job(
             job_id, on_progress=lambda job: show(job.progress, job.stage, job.seconds_left)
         )
-    say(
-        f'Learned version {version.version} of "{version.classifier}" from training set '
-        f'"{version.training_set}"{"" if version.active else ", not active"}.'
-    )
+    source = version.training_set and f' from training set "{version.training_set}"'
+    state = "" if version.active else ", not active"
+    say(f'Learned version {version.version} of "{version.classifier}"{source}{state}.')
     return version
 
 
@@ -76,13 +79,18 @@ def cancel_job(client: Client, arguments: Namespace) -> None:
 
 
 def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
-    if arguments.path.is_dir():
-        import_folder(client, training_set, arguments.path)
+    if holds_many(arguments.path):
+        import_many(client, training_set, arguments.path)
+        return
+    image = client.create_image(training_set, arguments.path)
+    if arguments.text:
+        note(TYPING_STAGE)
+        client.teach_line(training_set, image.id, arguments.text)
         return
     client.create_model(
         training_set,
         arguments.label or arguments.name,
-        client.create_image(training_set, arguments.path).id,
+        image.id,
         window=arguments.window,
         reference_point=arguments.reference,
         mask=arguments.mask,

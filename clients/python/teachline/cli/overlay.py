@@ -1,4 +1,4 @@
-"""Draws matches over their picture, and saves pictures."""
+"""Draws results over their picture, and saves pictures."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,25 +9,31 @@ import numpy as np
 import PIL.Image
 
 from teachline.cli.failure import CommandError
-from teachline.client import Match
+from teachline.client import FindResult, Match, ReadResult, Token
 from teachline.engines.geometry import Pose
 from teachline.engines.samples import Image
 from teachline.server.images import decode_file
 
 _WINDOW, _X_AXIS, _Y_AXIS, _TEXT = (0, 220, 90), (255, 70, 60), (70, 160, 255), (255, 220, 0)
+_FLAW = _X_AXIS
+Points = Sequence[tuple[float, float]]
 # OpenCV draws between pixels when coordinates carry this many bits of fraction.
 _FRACTION_BITS = 4
 
 
-def write_overlay(picture: Path | Image, matches: Sequence[Match], target: Path) -> None:
-    """Save a picture with each match's window, axes, label and score drawn in."""
+def write_overlay(picture: Path | Image, result: FindResult | ReadResult, target: Path) -> None:
+    """Save a picture with each match's window and axes, or each character's cell, drawn in."""
     pixels = decode_file(picture.read_bytes()) if isinstance(picture, Path) else picture
     canvas = cast(
         Image, cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
     )
     thickness = max(1, round(max(canvas.shape) / 800))
-    for match in matches:
-        _draw_match(canvas, match, thickness)
+    if isinstance(result, FindResult):
+        for match in result.matches:
+            _draw_match(canvas, match, thickness)
+    else:
+        for token in result.tokens:
+            _draw_token(canvas, token, thickness)
     save_picture(canvas, target)
 
 
@@ -44,14 +50,26 @@ def _draw_match(canvas: Image, match: Match, thickness: int) -> None:
     corners = np.array(match.corners)
     size = min(np.linalg.norm(corners[1] - corners[0]), np.linalg.norm(corners[3] - corners[0]))
     axes, length = Pose(*match.position, match.angle_deg), float(size) / 3
-    for points, colour in (
-        ([*match.corners, match.corners[0]], _WINDOW),
-        ([match.position, axes.apply(length, 0)], _X_AXIS),
-        ([match.position, axes.apply(0, length)], _Y_AXIS),
-    ):
-        fixed = np.rint(np.array(points) * 2**_FRACTION_BITS).astype(np.int32)
-        cv2.polylines(canvas, [fixed], False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
-    left, top = corners.min(axis=0).tolist()
+    _draw_path(canvas, [*match.corners, match.corners[0]], _WINDOW, thickness)
+    _draw_path(canvas, [match.position, axes.apply(length, 0)], _X_AXIS, thickness)
+    _draw_path(canvas, [match.position, axes.apply(0, length)], _Y_AXIS, thickness)
+    _write_above(canvas, match.corners, f"{match.label} {match.score:.2f}", thickness)
+
+
+def _draw_token(canvas: Image, token: Token, thickness: int) -> None:
+    for one in token.characters:
+        _draw_path(
+            canvas, [*one.corners, one.corners[0]], _FLAW if one.flaw else _WINDOW, thickness
+        )
+        _write_above(canvas, one.corners, one.text, thickness)
+
+
+def _draw_path(canvas: Image, points: Points, colour: tuple[int, int, int], thickness: int) -> None:
+    fixed = np.rint(np.array(points) * 2**_FRACTION_BITS).astype(np.int32)
+    cv2.polylines(canvas, [fixed], False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def _write_above(canvas: Image, corners: Points, text: str, thickness: int) -> None:
+    left, top = np.min(corners, axis=0).tolist()
     where = (max(0, round(left)), max(12 * thickness, round(top) - 3 * thickness))
-    text = f"{match.label} {match.score:.2f}"
     cv2.putText(canvas, text, where, cv2.FONT_HERSHEY_SIMPLEX, 0.35 * thickness, _TEXT, 1)

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from teachline.cli.failure import CommandError
 from teachline.cli.output import print_records, print_table, progress_bar
 from teachline.client import Client, Instance, Pose, Sample, TrainingSet
 from teachline.client.inputs import as_text
+from teachline.client.line_lists import TABLE_ENDINGS
 
+TYPING_STAGE = "Finding the typed characters (the first time, compiling takes up to a minute)"
 _SET = ("name", "image_count", "class_count", "model_count", "instance_count", "description")
 _IMAGE = ("id", "name", "width", "height", "color", "has_mask")
 _CLASS = ("label", "model_count", "instance_count")
-_MODEL = ("id", "label", "window", "reference_point", "has_mask", "instance_count")
+_MODEL = ("id", "label", "window", "reference_point", "advance", "has_mask", "instance_count")
 
 
 @with_client
@@ -38,7 +41,7 @@ def show_set(client: Client, arguments: Namespace) -> None:
     print("\nModels")
     print_records(client.list_models(name), *_MODEL)
     print("\nInstances")
-    _print_instances(client.list_instances(name))
+    print_instances(client.list_instances(name))
 
 
 @with_client
@@ -63,17 +66,15 @@ def delete_set(client: Client, arguments: Namespace) -> None:
 
 @with_client
 def import_path(client: Client, arguments: Namespace) -> None:
-    """Add class folders, or one picture as a sample of --label or else of its own name."""
+    """Add class folders, listed lines, or one picture as a sample of --label or of its own name."""
     path = arguments.path
-    if not path.is_dir():
+    if not holds_many(path):
         sample = Sample(path, arguments.label or as_text(path.stem), as_text(path.name))
         filled = client.import_images(arguments.training_set, [sample])
     elif arguments.label:
-        raise CommandError(
-            "--label is for one picture; in a folder, each class has its own folder."
-        )
+        raise CommandError("--label is for one picture; a folder or a table names its own classes.")
     else:
-        filled = import_folder(client, arguments.training_set, path)
+        filled = import_many(client, arguments.training_set, path)
     print_records([filled], *_SET)
 
 
@@ -153,6 +154,8 @@ def edit_model(client: Client, arguments: Namespace) -> None:
         reference_point=arguments.reference,
         mask=arguments.mask,
         clear_mask=arguments.clear_mask,
+        advance=arguments.advance,
+        clear_advance=arguments.clear_advance,
     )
     print_records([model], *_MODEL)
 
@@ -170,22 +173,13 @@ def delete_model(client: Client, arguments: Namespace) -> None:
 
 
 @with_client
-def add_instance(client: Client, arguments: Namespace) -> None:
-    """Mark an instance."""
-    pose = Pose.of(*arguments.at)
-    _print_instances(
-        [client.create_instance(arguments.training_set, arguments.model, arguments.image, pose)]
-    )
-
-
-@with_client
 def edit_instance(client: Client, arguments: Namespace) -> None:
     """Move an instance or give it to another model."""
     pose = Pose.of(*arguments.at) if arguments.at else None
     instance = client.update_instance(
         arguments.training_set, arguments.id, pose=pose, model_id=arguments.model
     )
-    _print_instances([instance])
+    print_instances([instance])
 
 
 @with_client
@@ -194,22 +188,30 @@ def delete_instance(client: Client, arguments: Namespace) -> None:
     client.delete_instance(arguments.training_set, arguments.id)
 
 
-def import_folder(client: Client, training_set: str, folder: Path) -> TrainingSet:
-    """Add class folders, with a progress bar."""
+def holds_many(path: Path) -> bool:
+    """Tell whether a path is a folder or a table, rather than one picture."""
+    return path.is_dir() or path.suffix.lower() in TABLE_ENDINGS
+
+
+def import_many(client: Client, training_set: str, path: Path) -> TrainingSet:
+    """Add class folders, or the lines that a table lists, with a progress bar."""
+    add = client.import_images if path.is_dir() else client.import_lines
+    stage = "Sending pictures" if path.is_dir() else TYPING_STAGE
     with progress_bar() as show:
-        return client.import_images(
-            training_set,
-            folder,
-            on_progress=lambda sent, total: show(sent / total, "Sending pictures", None),
+        show(0, stage, None)
+        return add(
+            training_set, path, on_progress=lambda sent, total: show(sent / total, stage, None)
         )
 
 
-def _print_instances(instances: Sequence[Instance]) -> None:
+def print_instances(instances: Sequence[Instance]) -> None:
+    """Print instances, with their fit if they have one."""
     rows = (
-        (one.id, one.model_id, one.image_id, one.pose.position, one.pose.angle_deg, one.pose.scale)
+        (one.id, one.model_id, one.image_id, *astuple(one.pose), one.fit and round(one.fit, 3))
         for one in instances
     )
-    print_table(("id", "model", "image", "position", "angle deg", "scale"), rows)
+    fit = "fit" if any(one.fit is not None for one in instances) else ""
+    print_table(("id", "model", "image", "position", "angle deg", "scale", fit), rows)
 
 
 def _save(pixels: NDArray[Any], file: Path) -> None:

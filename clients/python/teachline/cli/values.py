@@ -3,6 +3,7 @@
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from typing import Literal
 
 
 def numbers(
@@ -38,6 +39,11 @@ def counting_number(text: str) -> int:
     if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text) > 0):
         raise ArgumentTypeError(f"{text!r} is not a whole number from 1 on")
     return int(text)
+
+
+def choice_of_rows(text: str) -> tuple[int, ...] | Literal["all"]:
+    """Parse the numbers of rows of a table, or "all"."""
+    return "all" if text == "all" else tuple(map(counting_number, text.split(",")))
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -5,19 +5,29 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from itertools import islice
 from typing import Self, TypeVar, Unpack
 
+from teachline.client.aids import AidCalls
 from teachline.client.classifiers import ClassifierCalls
 from teachline.client.inputs import ImageLike
 from teachline.client.learn import LearnCalls
-from teachline.client.results import FindResult
-from teachline.client.search import FindOptions, Frame, SearchCalls, require_many
-from teachline.client.streams import AsyncFindStream, Ledger, Policy
-from teachline.client.train import TrainCalls
+from teachline.client.results import FindResult, ReadResult
+from teachline.client.search import (
+    FIND,
+    READ,
+    FindOptions,
+    Frame,
+    ReadOptions,
+    ResultT,
+    SearchCalls,
+    require_many,
+)
+from teachline.client.streams import AsyncStream, Ledger, Policy
 from teachline.client.transport import DEFAULT_ADDRESS, AsyncTransport, Outbox
 
 Item = TypeVar("Item")
+Frames = AsyncIterable[Frame | ImageLike] | Iterable[Frame | ImageLike]
 
 
-class AllCalls(TrainCalls, LearnCalls, ClassifierCalls, SearchCalls):
+class AllCalls(AidCalls, LearnCalls, ClassifierCalls, SearchCalls):
     """Every call that has one result."""
 
 
@@ -41,21 +51,32 @@ class AsyncClient(AllCalls):
         """Close the connection."""
         await self._transport.channel.close()
 
-    def open_stream(
+    def open_find_stream(
         self,
         classifier: str,
         *,
         policy: Policy = "every_frame",
         queue_size: int = 0,
         **options: Unpack[FindOptions],
-    ) -> AsyncFindStream:
+    ) -> AsyncStream[FindResult]:
         """Open a stream to send frames to one by one. The options apply to each frame."""
-        return AsyncFindStream(self._transport, Ledger(classifier, policy, queue_size, options))
+        return AsyncStream(self._transport, Ledger(FIND, classifier, policy, queue_size, options))
 
-    async def find_stream(
+    def open_read_stream(
         self,
         classifier: str,
-        frames: AsyncIterable[Frame | ImageLike] | Iterable[Frame | ImageLike],
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> AsyncStream[ReadResult]:
+        """As `open_find_stream`, for reading."""
+        return AsyncStream(self._transport, Ledger(READ, classifier, policy, queue_size, options))
+
+    def find_stream(
+        self,
+        classifier: str,
+        frames: Frames,
         *,
         policy: Policy = "every_frame",
         queue_size: int = 0,
@@ -64,11 +85,26 @@ class AsyncClient(AllCalls):
         """Yield one result per frame, in order. A bad frame's result has `error` set.
 
         `frames` is read ahead, and belongs to this stream. For a source that outlives the stream,
-        use `open_stream`.
+        use `open_find_stream`.
         """
+        return self._results(Ledger(FIND, classifier, policy, queue_size, options), frames)
+
+    def read_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> AsyncIterator[ReadResult]:
+        """As `find_stream`, for reading."""
+        return self._results(Ledger(READ, classifier, policy, queue_size, options), frames)
+
+    async def _results(self, ledger: Ledger[ResultT], frames: Frames) -> AsyncIterator[ResultT]:
         require_many(frames)
         outbox = Outbox()
-        stream = self.open_stream(classifier, policy=policy, queue_size=queue_size, **options)
+        stream = AsyncStream(self._transport, ledger)
 
         async def send_all() -> None:
             with outbox.keeping_failure():

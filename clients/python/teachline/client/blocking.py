@@ -7,13 +7,22 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 from teachline.client.aio import AllCalls
 from teachline.client.inputs import ImageLike
-from teachline.client.results import FindResult
-from teachline.client.search import FindOptions, Frame, require_many
-from teachline.client.streams import FindStream, Ledger, Policy
+from teachline.client.results import FindResult, ReadResult
+from teachline.client.search import (
+    FIND,
+    READ,
+    FindOptions,
+    Frame,
+    ReadOptions,
+    ResultT,
+    require_many,
+)
+from teachline.client.streams import Ledger, Policy, Stream
 from teachline.client.transport import DEFAULT_ADDRESS, BlockingTransport, Outbox
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Frames = Iterable[Frame | ImageLike]
 
 
 def _blocking(
@@ -84,6 +93,13 @@ class Client:
     update_instance = _blocking(AllCalls.update_instance)
     delete_instance = _blocking(AllCalls.delete_instance)
 
+    snap_instance = _blocking(AllCalls.snap_instance)
+    suggest_instances = _blocking(AllCalls.suggest_instances)
+    resolve_suggestions = _blocking(AllCalls.resolve_suggestions)
+    teach_line = _blocking(AllCalls.teach_line)
+    import_lines = _blocking(AllCalls.import_lines)
+    set_advance = _blocking(AllCalls.set_advance)
+
     learn = _blocking(AllCalls.learn)
     create_job = _blocking(AllCalls.create_job)
     wait_for_job = _blocking(AllCalls.wait_for_job)
@@ -108,22 +124,34 @@ class Client:
     import_version = _blocking(AllCalls.import_version)
 
     find = _blocking(AllCalls.find)
+    read = _blocking(AllCalls.read)
 
-    def open_stream(
+    def open_find_stream(
         self,
         classifier: str,
         *,
         policy: Policy = "every_frame",
         queue_size: int = 0,
         **options: Unpack[FindOptions],
-    ) -> FindStream:
+    ) -> Stream[FindResult]:
         """Open a stream to send frames to one by one. The options apply to each frame."""
-        return FindStream(self._transport, Ledger(classifier, policy, queue_size, options))
+        return Stream(self._transport, Ledger(FIND, classifier, policy, queue_size, options))
+
+    def open_read_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> Stream[ReadResult]:
+        """As `open_find_stream`, for reading."""
+        return Stream(self._transport, Ledger(READ, classifier, policy, queue_size, options))
 
     def find_stream(
         self,
         classifier: str,
-        frames: Iterable[Frame | ImageLike],
+        frames: Frames,
         *,
         policy: Policy = "every_frame",
         queue_size: int = 0,
@@ -131,14 +159,27 @@ class Client:
     ) -> Iterator[FindResult]:
         """Yield one result per frame, in order. A bad frame's result has `error` set.
 
-        `frames` is read ahead on another thread, and belongs to this stream. For a source that
-        outlives the stream, use `open_stream`.
+        `frames` is read ahead, and belongs to this stream. For a source that outlives the stream,
+        use `open_find_stream`.
         """
+        return self._results(Ledger(FIND, classifier, policy, queue_size, options), frames)
+
+    def read_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> Iterator[ReadResult]:
+        """As `find_stream`, for reading."""
+        return self._results(Ledger(READ, classifier, policy, queue_size, options), frames)
+
+    def _results(self, ledger: Ledger[ResultT], frames: Frames) -> Iterator[ResultT]:
         require_many(frames)
         outbox = Outbox()
-        with self.open_stream(
-            classifier, policy=policy, queue_size=queue_size, **options
-        ) as stream:
+        with Stream(self._transport, ledger) as stream:
 
             def send_all() -> None:
                 with outbox.keeping_failure():

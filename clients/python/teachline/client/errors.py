@@ -31,6 +31,7 @@ class Reason(enum.IntEnum):
     FRAME_DROPPED = error_pb2.ERROR_REASON_FRAME_DROPPED
     JOB_INTERRUPTED = error_pb2.ERROR_REASON_JOB_INTERRUPTED
     STOPPING = error_pb2.ERROR_REASON_STOPPING
+    POOR_MATCH = error_pb2.ERROR_REASON_POOR_MATCH
 
     @classmethod
     def _missing_(cls, value: object) -> "Reason":

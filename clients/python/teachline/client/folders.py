@@ -4,6 +4,7 @@ import os
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from teachline.client.errors import TeachlineError
 from teachline.client.inputs import ImageLike, as_text
@@ -56,26 +57,38 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def read_class_folders(root: Path) -> list[Sample]:
-    """Return a sample for each picture. Each folder is a class; `_background` is none."""
+    """Return a sample for each picture. Each folder is a class; `_background` is none.
+
+    Where there is no class folder, each picture is the class that its file is named after.
+    """
     if not root.is_dir():
         raise TeachlineError(f"{as_text(root)} is not a folder.")
     samples = []
-    for entry in sorted(entry for entry in root.iterdir() if not _is_hidden(entry.name)):
-        if _is_image(entry):
+    entries = sorted(entry for entry in root.iterdir() if not _is_hidden(entry.name))
+    is_flat = not any(e.is_dir() and e.name.lower() != BACKGROUND_FOLDER for e in entries)
+    for entry in entries:
+        if _is_image(entry) and is_flat:
+            samples.append(Sample(entry, _label(entry.stem), as_text(entry.name)))
+        elif _is_image(entry):
             raise TeachlineError(
                 f"{as_text(entry)} is in no class folder. Put each class's pictures into a folder "
                 f"with its name, and counter-examples into {BACKGROUND_FOLDER}."
             )
-        if entry.is_dir():
+        elif entry.is_dir():
             samples += _read_class(entry)
     if not samples:
         raise TeachlineError(f"{as_text(root)} holds no class folders with pictures.")
     return samples
 
 
-def _read_class(folder: Path) -> list[Sample]:
+def _label(name: str) -> str:
+    """Undo percent codes, by which a file's name can hold "/" or ":"."""
     # Some file systems store an accent apart from its letter.
-    label = unicodedata.normalize("NFC", as_text(folder.name)).strip()
+    return unicodedata.normalize("NFC", unquote(as_text(name))).strip()
+
+
+def _read_class(folder: Path) -> list[Sample]:
+    label = _label(folder.name)
     files = image_files(folder)
     if label.lower() == BACKGROUND_FOLDER:
         label = ""

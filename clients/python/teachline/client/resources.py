@@ -61,6 +61,7 @@ class Model:
     reference_point: Point
     has_mask: bool
     instance_count: int
+    advance: Point | None
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,19 @@ class Instance:
     model_id: int
     image_id: int
     pose: Pose
+    # From 0 to 1; set only by the call that snapped it or placed it by typed text.
+    fit: float | None = dataclasses.field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """An instance that a picture seems to show, but that is not marked."""
+
+    model_id: int
+    label: str
+    image_id: int
+    pose: Pose
+    score: float
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Calls of SearchService, and the requests that they send."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -15,17 +16,18 @@ from teachline.client.inputs import (
     parameter_messages,
     pixels_header,
 )
-from teachline.client.results import FindResult
+from teachline.client.results import FindResult, ReadResult, Result
 from teachline.v1 import search_pb2
 from teachline.v1.image_pb2 import ImageInput, Pixels
+from teachline.v1.read_pb2 import ReadRequest
 from teachline.v1.search_pb2 import FindRequest, FindStreamRequest
 
+ResultT = TypeVar("ResultT", bound=Result[Any])
+Options = Mapping[str, Any]
 
-class FindOptions(TypedDict, total=False):
-    """What a search may set. FindRequest in search.proto explains each."""
 
+class _SearchOptions(TypedDict, total=False):
     version: int
-    mode: Literal["all", "best", "first"]
     min_score: float | None
     max_results: int
     region: Region | None
@@ -34,13 +36,89 @@ class FindOptions(TypedDict, total=False):
     request_id: str
 
 
+class FindOptions(_SearchOptions, total=False):
+    """What finding may set. FindRequest in search.proto explains each."""
+
+    mode: Literal["all", "best", "first"]
+
+
+class ReadOptions(_SearchOptions, total=False):
+    """What reading may set. ReadRequest in read.proto explains each."""
+
+    # One line, or several.
+    expect: str | Sequence[str]
+    format: str
+
+
 @dataclass(frozen=True)
 class Frame:
     """A picture for a stream, with an id and options that override the stream's."""
 
     image: ImageLike
     request_id: str = ""
-    options: FindOptions = field(default_factory=FindOptions)
+    options: FindOptions | ReadOptions = field(default_factory=FindOptions)
+
+
+@dataclass(frozen=True)
+class Search(Generic[ResultT]):
+    """One kind of search: its method's name, its options, its request and its result."""
+
+    name: str
+    keys: frozenset[str]
+    # Takes the options, and the fields that all requests have.
+    request: Callable[..., FindRequest | ReadRequest]
+    result: type[ResultT]
+
+    def unary_request(self, classifier: str, image: ImageLike, options: Options) -> bytes:
+        """Return a request, serialised."""
+        return b"".join(self._pieces(classifier, image, options))
+
+    def stream_request(self, classifier: str, image: ImageLike, options: Options) -> bytes:
+        """Return a stream's message for one frame, serialised. All kinds number theirs alike."""
+        pieces = self._pieces(classifier, image, options)
+        return b"".join(_as_field(FindStreamRequest.REQUEST_FIELD_NUMBER, pieces))
+
+    def _pieces(
+        self, classifier: str, image: ImageLike, options: Options
+    ) -> list[bytes | memoryview]:
+        """Serialise a request around an array's memory, which protobuf would copy four times."""
+        if unknown := options.keys() - self.keys:
+            raise TypeError(f"Unknown option {min(unknown)!r}; an engine's go into `parameters`.")
+        region = options.get("region")
+        request = self.request(
+            options,
+            classifier=classifier,
+            version=options.get("version", 0),
+            min_score=options.get("min_score"),
+            max_results=options.get("max_results", 0),
+            region=region.message() if region else None,
+            parameters=parameter_messages(options.get("parameters")),
+            timeout_ms=options.get("timeout_ms", 0),
+            request_id=options.get("request_id", ""),
+        )
+        pieces: list[bytes | memoryview]
+        if isinstance(image, np.ndarray):
+            header, array = pixels_header(image)
+            data = _as_field(Pixels.DATA_FIELD_NUMBER, [array.ravel().view(np.uint8).data])
+            pieces = _as_field(ImageInput.PIXELS_FIELD_NUMBER, [header.SerializeToString(), *data])
+        else:
+            pieces = [image_message(image).SerializeToString()]
+        return [request.SerializeToString(), *_as_field(request.IMAGE_FIELD_NUMBER, pieces)]
+
+
+def _find_request(options: Options, **shared: Any) -> FindRequest:
+    mode = enum_value(search_pb2.SearchMode, "SEARCH_MODE", options.get("mode", "all"))
+    return FindRequest(mode=mode, **shared)
+
+
+def _read_request(options: Options, **shared: Any) -> ReadRequest:
+    expect = options.get("expect", ())
+    lines = [expect] if isinstance(expect, str) else expect
+    return ReadRequest(expect=lines, format=options.get("format", ""), **shared)
+
+
+FIND = Search("Find", FindOptions.__optional_keys__, _find_request, FindResult)
+READ = Search("Read", ReadOptions.__optional_keys__, _read_request, ReadResult)
 
 
 class SearchCalls(Calls):
@@ -54,49 +132,28 @@ class SearchCalls(Calls):
         >>> for match in client.find("bracket", frame, min_score=0.8).matches:
         ...     print(match.position, match.angle_deg)
         """
-        request = b"".join(_request_pieces(classifier, image, options))
-        return FindResult.of(await self._call(self._transport.find, request))
+        return await self._search(FIND, classifier, image, options)
 
+    async def read(
+        self, classifier: str, image: ImageLike, **options: Unpack[ReadOptions]
+    ) -> ReadResult:
+        """Read the text in one picture, and verify it if told what to expect.
 
-def stream_request(classifier: str, image: ImageLike, options: FindOptions) -> bytes:
-    """Return a stream's message for one frame, serialised."""
-    pieces = _request_pieces(classifier, image, options)
-    return b"".join(_as_field(FindStreamRequest.REQUEST_FIELD_NUMBER, pieces))
+        >>> client.read("date-code", frame, expect="EXP 2031-05").verified
+        """
+        return await self._search(READ, classifier, image, options)
+
+    async def _search(
+        self, search: Search[ResultT], classifier: str, image: ImageLike, options: Options
+    ) -> ResultT:
+        request = search.unary_request(classifier, image, options)
+        return search.result.of(await self._call(self._transport.searches[search.name], request))
 
 
 def require_many(frames: object) -> None:
     """Refuse one picture in place of many: its rows or letters would each be searched."""
     if isinstance(frames, str | bytes | np.ndarray):
-        raise TypeError("`frames` must be a list or an iterator of pictures; use `find` for one.")
-
-
-def _request_pieces(
-    classifier: str, image: ImageLike, options: FindOptions
-) -> list[bytes | memoryview]:
-    """Serialise a FindRequest around an array's memory, which protobuf would copy four times."""
-    unknown = options.keys() - FindOptions.__optional_keys__
-    if unknown:
-        raise TypeError(f"Unknown option {min(unknown)!r}; an engine's go into `parameters`.")
-    region = options.get("region")
-    request = FindRequest(
-        classifier=classifier,
-        version=options.get("version", 0),
-        mode=enum_value(search_pb2.SearchMode, "SEARCH_MODE", options.get("mode", "all")),
-        min_score=options.get("min_score"),
-        max_results=options.get("max_results", 0),
-        region=region.message() if region else None,
-        parameters=parameter_messages(options.get("parameters")),
-        timeout_ms=options.get("timeout_ms", 0),
-        request_id=options.get("request_id", ""),
-    )
-    pieces: list[bytes | memoryview]
-    if isinstance(image, np.ndarray):
-        header, array = pixels_header(image)
-        data = _as_field(Pixels.DATA_FIELD_NUMBER, [array.ravel().view(np.uint8).data])
-        pieces = _as_field(ImageInput.PIXELS_FIELD_NUMBER, [header.SerializeToString(), *data])
-    else:
-        pieces = [image_message(image).SerializeToString()]
-    return [request.SerializeToString(), *_as_field(FindRequest.IMAGE_FIELD_NUMBER, pieces)]
+        raise TypeError("`frames` must be a list or an iterator of pictures, not one picture.")
 
 
 def _as_field(number: int, pieces: list[bytes | memoryview]) -> list[bytes | memoryview]:

@@ -6,14 +6,13 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Generic, Literal, Self
 
 import grpc
 
 from teachline.client.errors import TeachlineError
 from teachline.client.inputs import ImageLike, enum_value
-from teachline.client.results import FindResult
-from teachline.client.search import FindOptions, Frame, stream_request
+from teachline.client.search import Frame, Options, ResultT, Search
 from teachline.client.transport import Transport
 from teachline.v1 import search_pb2, stream_pb2
 
@@ -22,12 +21,18 @@ Policy = Literal["every_frame", "newest_only"]
 _FRAMES_AHEAD = 2
 
 
-class Ledger:
+class Ledger(Generic[ResultT]):
     """Turns a stream's frames into requests, and its responses into results."""
 
     def __init__(
-        self, classifier: str, policy: Policy, queue_size: int, options: FindOptions
+        self,
+        search: Search[ResultT],
+        classifier: str,
+        policy: Policy,
+        queue_size: int,
+        options: Options,
     ) -> None:
+        self.search = search
         self._classifier = classifier
         self._options = options
         settings = stream_pb2.StreamOptions(
@@ -40,40 +45,43 @@ class Ledger:
     def request(self, frame: Frame | ImageLike) -> bytes:
         """Return a frame's request. One that cannot be sent goes without its picture."""
         frame = frame if isinstance(frame, Frame) else Frame(frame)
-        options = self._options | frame.options
+        options = {**self._options, **frame.options}
         options["request_id"] = frame.request_id or options.get("request_id", "")
         options["parameters"] = {
             **(self._options.get("parameters") or {}),
             **(frame.options.get("parameters") or {}),
         }
         try:
-            request, failure = stream_request(self._classifier, frame.image, options), None
+            request, failure = (
+                self.search.stream_request(self._classifier, frame.image, options),
+                None,
+            )
         except TeachlineError as error:
-            only_the_id = FindOptions(request_id=options["request_id"])
-            request, failure = stream_request(self._classifier, b"", only_the_id), error
+            only_the_id = {"request_id": options["request_id"]}
+            request, failure = self.search.stream_request(self._classifier, b"", only_the_id), error
         self._failures.append(failure)
         return request
 
-    def result(self, response: search_pb2.FindResponse) -> FindResult:
+    def result(self, response: Any) -> ResultT:
         """Return the result of the oldest frame under way."""
-        result, failure = FindResult.of(response), self._failures.popleft()
+        result, failure = self.search.result.of(response), self._failures.popleft()
         return result if failure is None else replace(result, error=failure)
 
 
-class FindStream:
+class Stream(Generic[ResultT]):
     """One thread may send while another receives or iterates.
 
-    >>> with client.open_stream("bracket") as stream:
+    >>> with client.open_find_stream("bracket") as stream:
     ...     stream.send(frame)
     ...     result = stream.receive()
     """
 
-    def __init__(self, transport: Transport, ledger: Ledger) -> None:
+    def __init__(self, transport: Transport, ledger: Ledger[ResultT]) -> None:
         self._transport = transport
         self._ledger = ledger
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._room = threading.Semaphore(_FRAMES_AHEAD)
-        self._call = transport.find_stream(self._requests())
+        self._call = transport.streams[ledger.search.name](self._requests())
         self._call.add_done_callback(lambda _: self._wake_all())
 
     def __enter__(self) -> Self:
@@ -82,7 +90,7 @@ class FindStream:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __iter__(self) -> Iterator[FindResult]:
+    def __iter__(self) -> Iterator[ResultT]:
         with self._transport.translating_errors():
             yield from map(self._ledger.result, self._call)
 
@@ -95,7 +103,7 @@ class FindStream:
                 raise _ended() if self._call.code() == grpc.StatusCode.OK else self._call
         self._outgoing.put(self._ledger.request(frame))
 
-    def receive(self) -> FindResult:
+    def receive(self) -> ResultT:
         """Wait for the next result."""
         for result in self:
             return result
@@ -120,13 +128,13 @@ class FindStream:
         self._room.release()
 
 
-class AsyncFindStream:
-    """`FindStream` for asyncio. One task may send while another receives or iterates."""
+class AsyncStream(Generic[ResultT]):
+    """`Stream` for asyncio. One task may send while another receives or iterates."""
 
-    def __init__(self, transport: Transport, ledger: Ledger) -> None:
+    def __init__(self, transport: Transport, ledger: Ledger[ResultT]) -> None:
         self._transport = transport
         self._ledger = ledger
-        self._call = transport.find_stream()
+        self._call = transport.streams[ledger.search.name]()
         self._opened = False
 
     async def __aenter__(self) -> Self:
@@ -138,7 +146,7 @@ class AsyncFindStream:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> FindResult:
+    async def __anext__(self) -> ResultT:
         with self._transport.translating_errors():
             response = await self._call.read()
         if response is grpc.aio.EOF:  # type: ignore[attr-defined, unused-ignore]
@@ -159,7 +167,7 @@ class AsyncFindStream:
                 await self._call.wait_for_connection()
                 raise _ended() from None
 
-    async def receive(self) -> FindResult:
+    async def receive(self) -> ResultT:
         """Wait for the next result."""
         async for result in self:
             return result

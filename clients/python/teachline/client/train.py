@@ -131,7 +131,7 @@ class TrainCalls(Calls):
         clear_mask: bool = False,
     ) -> TrainingImage:
         """Rename a picture, or set or clear its mask."""
-        changes = _changes(clear_mask, name=name, mask=mask_message(mask))
+        changes = _changes({"mask": clear_mask}, name=name, mask=mask_message(mask))
         request = pb.UpdateImageRequest(training_set=training_set, id=image_id, **changes)
         return await self._get(TrainingImage, self._train.UpdateImage, request)
 
@@ -213,11 +213,14 @@ class TrainCalls(Calls):
         reference_point: tuple[float, float] | None = None,
         mask: ImageLike | None = None,
         clear_mask: bool = False,
+        advance: tuple[float, float] | None = None,
+        clear_advance: bool = False,
     ) -> Model:
         """Change a model. Its instances stay on the pixels that they are on."""
         changes = _changes(
-            clear_mask,
+            {"mask": clear_mask, "advance": clear_advance},
             label=label,
+            advance=point_message(advance),
             window=rect_message(window),
             reference_point=point_message(reference_point),
             mask=mask_message(mask),
@@ -280,11 +283,12 @@ class TrainCalls(Calls):
         return pixels.reshape(-1, bands[0].width, *channels)
 
 
-def _changes(clear_mask: bool = False, **fields: Any) -> dict[str, Any]:
-    """Return the fields that are given, and the update mask that names them."""
-    if clear_mask and fields["mask"] is not None:
-        raise TeachlineError("Give a new mask or clear the mask, not both.")
+def _changes(clear: dict[str, bool] | None = None, **fields: Any) -> dict[str, Any]:
+    """Return the fields that are given, and the update mask that names them and those to clear."""
     given = {name: value for name, value in fields.items() if value is not None}
-    if not (given or clear_mask):
+    cleared = [name for name, wanted in (clear or {}).items() if wanted]
+    for name in given.keys() & cleared:
+        raise TeachlineError(f"Give a new {name} or clear the {name}, not both.")
+    if not (given or cleared):
         raise TeachlineError(f"Nothing to change; give one of: {', '.join(fields)}.")
-    return {**given, "update_mask": FieldMask(paths=[*given, *["mask"] * clear_mask])}
+    return {**given, "update_mask": FieldMask(paths=[*given, *cleared])}

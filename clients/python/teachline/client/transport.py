@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 
 from teachline.client.errors import TeachlineError
-from teachline.v1 import classifier_pb2_grpc, learn_pb2_grpc, search_pb2, train_pb2_grpc
+from teachline.v1 import classifier_pb2_grpc, learn_pb2_grpc, read_pb2, search_pb2, train_pb2_grpc
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 _OPTIONS = [
@@ -31,11 +31,11 @@ class Transport(ABC):
         self.learn: Any = learn_pb2_grpc.LearnServiceStub(channel)
         self.classifiers: Any = classifier_pb2_grpc.ClassifierServiceStub(channel)
         # These take requests that are already serialised.
-        parse = search_pb2.FindResponse.FromString
-        self.find = channel.unary_unary("/teachline.v1.SearchService/Find", None, parse)
-        self.find_stream = channel.stream_stream(
-            "/teachline.v1.SearchService/FindStream", None, parse
-        )
+        self.searches, self.streams = {}, {}
+        for name, response in (("Find", search_pb2.FindResponse), ("Read", read_pb2.ReadResponse)):
+            path = f"/teachline.v1.SearchService/{name}"
+            self.searches[name] = channel.unary_unary(path, None, response.FromString)
+            self.streams[name] = channel.stream_stream(f"{path}Stream", None, response.FromString)
 
     @abstractmethod
     async def call(self, method: Any, request: Any, timeout: float | None) -> Any:

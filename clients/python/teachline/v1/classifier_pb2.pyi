@@ -31,6 +31,8 @@ class _TaskEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Task.ValueType],
     """Never sent."""
     TASK_FIND: _Task.ValueType  # 1
     """Poses of parts in an image."""
+    TASK_READ: _Task.ValueType  # 2
+    """Lines of text in an image."""
 
 class Task(_Task, metaclass=_TaskEnumTypeWrapper):
     """A kind of question that a classifier answers."""
@@ -39,6 +41,8 @@ TASK_UNSPECIFIED: Task.ValueType  # 0
 """Never sent."""
 TASK_FIND: Task.ValueType  # 1
 """Poses of parts in an image."""
+TASK_READ: Task.ValueType  # 2
+"""Lines of text in an image."""
 Global___Task: _TypeAlias = Task  # noqa: Y015
 
 @_typing.final

@@ -61,6 +61,8 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """ABORTED: the job's process died, or the server stopped while the job ran."""
     ERROR_REASON_STOPPING: _ErrorReason.ValueType  # 18
     """UNAVAILABLE: the server is stopping. Frames without a response were not searched."""
+    ERROR_REASON_POOR_MATCH: _ErrorReason.ValueType  # 19
+    """FAILED_PRECONDITION: the place does not look like the model, so no instance was added."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why something failed. The numbers never change. A failed call carries the number, in decimal,
@@ -105,6 +107,8 @@ ERROR_REASON_JOB_INTERRUPTED: ErrorReason.ValueType  # 17
 """ABORTED: the job's process died, or the server stopped while the job ran."""
 ERROR_REASON_STOPPING: ErrorReason.ValueType  # 18
 """UNAVAILABLE: the server is stopping. Frames without a response were not searched."""
+ERROR_REASON_POOR_MATCH: ErrorReason.ValueType  # 19
+"""FAILED_PRECONDITION: the place does not look like the model, so no instance was added."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

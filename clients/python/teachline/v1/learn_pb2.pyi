@@ -201,7 +201,7 @@ class CreateLearnJobRequest(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     KEEP_INACTIVE_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
-    """Name of the training set."""
+    """Name of the training set. Empty, with `classifier` set, to learn a built-in font alone."""
     classifier: _builtins.str
     """The classifier to add a version to, created if new. Empty means the training set's name."""
     engine: _builtins.str

@@ -184,6 +184,7 @@ class Match(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     CORNERS_FIELD_NUMBER: _builtins.int
+    MEASURE_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """Its class."""
     angle_deg: _builtins.float
@@ -192,6 +193,8 @@ class Match(_message.Message):
     """Size relative to the taught size."""
     score: _builtins.float
     """Quality from 0 to 1. Each engine says what it measures."""
+    measure: _builtins.float
+    """The engine's own measure, such as a sum of differences. Unset where it has only the score."""
     @_builtins.property
     def position(self) -> _geometry_pb2.Point2:
         """Its reference point, in the frame's pixels."""
@@ -209,12 +212,15 @@ class Match(_message.Message):
         scale: _builtins.float = ...,
         score: _builtins.float = ...,
         corners: _abc.Iterable[_geometry_pb2.Point2] | None = ...,
+        measure: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_measure", b"_measure", "measure", b"measure", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["angle_deg", b"angle_deg", "corners", b"corners", "label", b"label", "position", b"position", "scale", b"scale", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_measure", b"_measure", "angle_deg", b"angle_deg", "corners", b"corners", "label", b"label", "measure", b"measure", "position", b"position", "scale", b"scale", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__measure: _TypeAlias = _typing.Literal["measure"]  # noqa: Y015
+    _WhichOneofArgType__measure: _TypeAlias = _typing.Literal["_measure", b"_measure"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__measure) -> _WhichOneofReturnType__measure | None: ...
 
 Global___Match: _TypeAlias = Match  # noqa: Y015
 

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from teachline.v1 import read_pb2 as teachline_dot_v1_dot_read__pb2
 from teachline.v1 import search_pb2 as teachline_dot_v1_dot_search__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -45,6 +46,16 @@ class SearchServiceStub:
                 request_serializer=teachline_dot_v1_dot_search__pb2.FindStreamRequest.SerializeToString,
                 response_deserializer=teachline_dot_v1_dot_search__pb2.FindResponse.FromString,
                 _registered_method=True)
+        self.Read = channel.unary_unary(
+                '/teachline.v1.SearchService/Read',
+                request_serializer=teachline_dot_v1_dot_read__pb2.ReadRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
+                _registered_method=True)
+        self.ReadStream = channel.stream_stream(
+                '/teachline.v1.SearchService/ReadStream',
+                request_serializer=teachline_dot_v1_dot_read__pb2.ReadStreamRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
+                _registered_method=True)
 
 
 class SearchServiceServicer:
@@ -66,6 +77,20 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Read(self, request, context):
+        """Reads the text in one frame, and verifies it if told what to expect.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadStream(self, request_iterator, context):
+        """Reads frame after frame, as FindStream finds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +103,16 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.FindStream,
                     request_deserializer=teachline_dot_v1_dot_search__pb2.FindStreamRequest.FromString,
                     response_serializer=teachline_dot_v1_dot_search__pb2.FindResponse.SerializeToString,
+            ),
+            'Read': grpc.unary_unary_rpc_method_handler(
+                    servicer.Read,
+                    request_deserializer=teachline_dot_v1_dot_read__pb2.ReadRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_read__pb2.ReadResponse.SerializeToString,
+            ),
+            'ReadStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.ReadStream,
+                    request_deserializer=teachline_dot_v1_dot_read__pb2.ReadStreamRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_read__pb2.ReadResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -135,6 +170,60 @@ class SearchService:
             '/teachline.v1.SearchService/FindStream',
             teachline_dot_v1_dot_search__pb2.FindStreamRequest.SerializeToString,
             teachline_dot_v1_dot_search__pb2.FindResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Read(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.SearchService/Read',
+            teachline_dot_v1_dot_read__pb2.ReadRequest.SerializeToString,
+            teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/teachline.v1.SearchService/ReadStream',
+            teachline_dot_v1_dot_read__pb2.ReadStreamRequest.SerializeToString,
+            teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from teachline.v1 import read_pb2 as _read_pb2
 from teachline.v1 import search_pb2 as _search_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -39,6 +40,10 @@ class SearchServiceStub:
     """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
     goes on. The server sends its initial metadata as soon as it has admitted the stream.
     """
+    Read: _grpc.UnaryUnaryMultiCallable[_read_pb2.ReadRequest, _read_pb2.ReadResponse]
+    """Reads the text in one frame, and verifies it if told what to expect."""
+    ReadStream: _grpc.StreamStreamMultiCallable[_read_pb2.ReadStreamRequest, _read_pb2.ReadResponse]
+    """Reads frame after frame, as FindStream finds."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
@@ -51,6 +56,10 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
     goes on. The server sends its initial metadata as soon as it has admitted the stream.
     """
+    Read: _aio.UnaryUnaryMultiCallable[_read_pb2.ReadRequest, _read_pb2.ReadResponse]  # type: ignore[assignment]
+    """Reads the text in one frame, and verifies it if told what to expect."""
+    ReadStream: _aio.StreamStreamMultiCallable[_read_pb2.ReadStreamRequest, _read_pb2.ReadResponse]  # type: ignore[assignment]
+    """Reads frame after frame, as FindStream finds."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     """Answers frames with what a classifier sees in them."""
@@ -72,5 +81,21 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         """Finds parts in frame after frame. A bad frame gets a response with `error`, and the stream
         goes on. The server sends its initial metadata as soon as it has admitted the stream.
         """
+
+    @_abc_1.abstractmethod
+    def Read(
+        self,
+        request: _read_pb2.ReadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_read_pb2.ReadResponse, _abc.Awaitable[_read_pb2.ReadResponse]]:
+        """Reads the text in one frame, and verifies it if told what to expect."""
+
+    @_abc_1.abstractmethod
+    def ReadStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_read_pb2.ReadStreamRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_read_pb2.ReadResponse], _abc.AsyncIterator[_read_pb2.ReadResponse]]:
+        """Reads frame after frame, as FindStream finds."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

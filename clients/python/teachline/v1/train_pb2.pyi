@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from teachline.v1 import geometry_pb2 as _geometry_pb2
 from teachline.v1 import image_pb2 as _image_pb2
+from teachline.v1 import teaching_aids_pb2 as _teaching_aids_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -168,6 +169,7 @@ class Model(_message.Message):
     REFERENCE_POINT_FIELD_NUMBER: _builtins.int
     HAS_MASK_FIELD_NUMBER: _builtins.int
     INSTANCE_COUNT_FIELD_NUMBER: _builtins.int
+    ADVANCE_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Assigned by the server."""
     label: _builtins.str
@@ -184,6 +186,12 @@ class Model(_message.Message):
     def reference_point(self) -> _geometry_pb2.Point2:
         """The point that results report, in model coordinates. It may lie outside the window."""
 
+    @_builtins.property
+    def advance(self) -> _geometry_pb2.Point2:
+        """From its reference point to that of the next character, in pixels. Unset means that reading by
+        advance steps to the right by the window's width.
+        """
+
     def __init__(
         self,
         *,
@@ -193,10 +201,11 @@ class Model(_message.Message):
         reference_point: _geometry_pb2.Point2 | None = ...,
         has_mask: _builtins.bool = ...,
         instance_count: _builtins.int = ...,
+        advance: _geometry_pb2.Point2 | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["reference_point", b"reference_point", "window", b"window"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["advance", b"advance", "reference_point", b"reference_point", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_mask", b"has_mask", "id", b"id", "instance_count", b"instance_count", "label", b"label", "reference_point", b"reference_point", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advance", b"advance", "has_mask", b"has_mask", "id", b"id", "instance_count", b"instance_count", "label", b"label", "reference_point", b"reference_point", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -212,12 +221,15 @@ class Instance(_message.Message):
     MODEL_ID_FIELD_NUMBER: _builtins.int
     IMAGE_ID_FIELD_NUMBER: _builtins.int
     POSE_FIELD_NUMBER: _builtins.int
+    FIT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Assigned by the server."""
     model_id: _builtins.int
     """The model that it shows."""
     image_id: _builtins.int
     """The picture that it lies in."""
+    fit: _builtins.float
+    """How well it fits, from 0 to 1. Set only by the call that snapped it or placed it by typed text."""
     @_builtins.property
     def pose(self) -> _geometry_pb2.Pose2:
         """Where the model's reference point lies, and how the model is turned and scaled about it."""
@@ -229,14 +241,41 @@ class Instance(_message.Message):
         model_id: _builtins.int = ...,
         image_id: _builtins.int = ...,
         pose: _geometry_pb2.Pose2 | None = ...,
+        fit: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "fit", b"fit", "pose", b"pose"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image_id", b"image_id", "model_id", b"model_id", "pose", b"pose"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "fit", b"fit", "id", b"id", "image_id", b"image_id", "model_id", b"model_id", "pose", b"pose"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__fit: _TypeAlias = _typing.Literal["fit"]  # noqa: Y015
+    _WhichOneofArgType__fit: _TypeAlias = _typing.Literal["_fit", b"_fit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fit) -> _WhichOneofReturnType__fit | None: ...
+
+Global___Instance: _TypeAlias = Instance  # noqa: Y015
+
+@_typing.final
+class AddedInstances(_message.Message):
+    """Output of the calls that add several instances."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INSTANCES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def instances(self) -> _containers.RepeatedCompositeFieldContainer[Global___Instance]:
+        """In the order of the request."""
+
+    def __init__(
+        self,
+        *,
+        instances: _abc.Iterable[Global___Instance] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["instances", b"instances"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Instance: _TypeAlias = Instance  # noqa: Y015
+Global___AddedInstances: _TypeAlias = AddedInstances  # noqa: Y015
 
 @_typing.final
 class CreateTrainingSetRequest(_message.Message):
@@ -989,6 +1028,7 @@ class UpdateModelRequest(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     REFERENCE_POINT_FIELD_NUMBER: _builtins.int
     MASK_FIELD_NUMBER: _builtins.int
+    ADVANCE_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     id: _builtins.int
@@ -997,7 +1037,7 @@ class UpdateModelRequest(_message.Message):
     """Its class, which is created if new."""
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """The fields to change, at least one of: label, window, reference_point, mask."""
+        """The fields to change, at least one of: label, window, reference_point, mask, advance."""
 
     @_builtins.property
     def window(self) -> _geometry_pb2.Rect:
@@ -1013,6 +1053,10 @@ class UpdateModelRequest(_message.Message):
     def mask(self) -> _image_pb2.ImageInput:
         """Don't-care mask of the window's size: pixels that are not 0 are ignored. Unset means none."""
 
+    @_builtins.property
+    def advance(self) -> _geometry_pb2.Point2:
+        """At least one pixel long. Unset means none."""
+
     def __init__(
         self,
         *,
@@ -1023,10 +1067,11 @@ class UpdateModelRequest(_message.Message):
         window: _geometry_pb2.Rect | None = ...,
         reference_point: _geometry_pb2.Point2 | None = ...,
         mask: _image_pb2.ImageInput | None = ...,
+        advance: _geometry_pb2.Point2 | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mask", b"mask", "reference_point", b"reference_point", "update_mask", b"update_mask", "window", b"window"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["advance", b"advance", "mask", b"mask", "reference_point", b"reference_point", "update_mask", b"update_mask", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "label", b"label", "mask", b"mask", "reference_point", b"reference_point", "training_set", b"training_set", "update_mask", b"update_mask", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advance", b"advance", "id", b"id", "label", b"label", "mask", b"mask", "reference_point", b"reference_point", "training_set", b"training_set", "update_mask", b"update_mask", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1068,6 +1113,7 @@ class CreateInstanceRequest(_message.Message):
     MODEL_ID_FIELD_NUMBER: _builtins.int
     IMAGE_ID_FIELD_NUMBER: _builtins.int
     POSE_FIELD_NUMBER: _builtins.int
+    SNAP_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     model_id: _builtins.int
@@ -1078,6 +1124,10 @@ class CreateInstanceRequest(_message.Message):
     def pose(self) -> _geometry_pb2.Pose2:
         """Where the model's reference point lies, and how the model is turned and scaled about it."""
 
+    @_builtins.property
+    def snap(self) -> _teaching_aids_pb2.Snap:
+        """When set, the position is only roughly right, and moves to the best fit nearby."""
+
     def __init__(
         self,
         *,
@@ -1085,10 +1135,11 @@ class CreateInstanceRequest(_message.Message):
         model_id: _builtins.int = ...,
         image_id: _builtins.int = ...,
         pose: _geometry_pb2.Pose2 | None = ...,
+        snap: _teaching_aids_pb2.Snap | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose", "snap", b"snap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_id", b"image_id", "model_id", b"model_id", "pose", b"pose", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_id", b"image_id", "model_id", b"model_id", "pose", b"pose", "snap", b"snap", "training_set", b"training_set"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ import warnings
 
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
+from teachline.v1 import teaching_aids_pb2 as teachline_dot_v1_dot_teaching__aids__pb2
 from teachline.v1 import train_pb2 as teachline_dot_v1_dot_train__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -168,6 +169,26 @@ class TrainServiceStub:
                 request_serializer=teachline_dot_v1_dot_train__pb2.DeleteInstanceRequest.SerializeToString,
                 response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
                 _registered_method=True)
+        self.SuggestInstances = channel.unary_unary(
+                '/teachline.v1.TrainService/SuggestInstances',
+                request_serializer=teachline_dot_v1_dot_teaching__aids__pb2.SuggestInstancesRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_teaching__aids__pb2.SuggestInstancesResponse.FromString,
+                _registered_method=True)
+        self.ResolveSuggestions = channel.unary_unary(
+                '/teachline.v1.TrainService/ResolveSuggestions',
+                request_serializer=teachline_dot_v1_dot_teaching__aids__pb2.ResolveSuggestionsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_train__pb2.AddedInstances.FromString,
+                _registered_method=True)
+        self.TeachLine = channel.unary_unary(
+                '/teachline.v1.TrainService/TeachLine',
+                request_serializer=teachline_dot_v1_dot_teaching__aids__pb2.TeachLineRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_train__pb2.AddedInstances.FromString,
+                _registered_method=True)
+        self.SetAdvance = channel.unary_unary(
+                '/teachline.v1.TrainService/SetAdvance',
+                request_serializer=teachline_dot_v1_dot_teaching__aids__pb2.SetAdvanceRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
 
 
 class TrainServiceServicer:
@@ -309,7 +330,7 @@ class TrainServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateModel(self, request, context):
-        """Changes a model's class, window, reference point or mask.
+        """Changes a model's class, window, reference point, mask or advance vector.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -323,7 +344,7 @@ class TrainServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CreateInstance(self, request, context):
-        """Marks one more occurrence of a model.
+        """Marks one more occurrence of a model, exactly or by a rough click.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -352,6 +373,34 @@ class TrainServiceServicer:
 
     def DeleteInstance(self, request, context):
         """Deletes an instance.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SuggestInstances(self, request, context):
+        """Looks in a picture for instances that were overlooked. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveSuggestions(self, request, context):
+        """Accepts and rejects suggestions: all of them or, on any error, none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TeachLine(self, request, context):
+        """Marks each character of a text in a picture: all of them or, on any error, none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetAdvance(self, request, context):
+        """Sets the advance vector of every model at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -488,6 +537,26 @@ def add_TrainServiceServicer_to_server(servicer, server):
             'DeleteInstance': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteInstance,
                     request_deserializer=teachline_dot_v1_dot_train__pb2.DeleteInstanceRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'SuggestInstances': grpc.unary_unary_rpc_method_handler(
+                    servicer.SuggestInstances,
+                    request_deserializer=teachline_dot_v1_dot_teaching__aids__pb2.SuggestInstancesRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_teaching__aids__pb2.SuggestInstancesResponse.SerializeToString,
+            ),
+            'ResolveSuggestions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveSuggestions,
+                    request_deserializer=teachline_dot_v1_dot_teaching__aids__pb2.ResolveSuggestionsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_train__pb2.AddedInstances.SerializeToString,
+            ),
+            'TeachLine': grpc.unary_unary_rpc_method_handler(
+                    servicer.TeachLine,
+                    request_deserializer=teachline_dot_v1_dot_teaching__aids__pb2.TeachLineRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_train__pb2.AddedInstances.SerializeToString,
+            ),
+            'SetAdvance': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetAdvance,
+                    request_deserializer=teachline_dot_v1_dot_teaching__aids__pb2.SetAdvanceRequest.FromString,
                     response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
             ),
     }
@@ -1194,6 +1263,114 @@ class TrainService:
             target,
             '/teachline.v1.TrainService/DeleteInstance',
             teachline_dot_v1_dot_train__pb2.DeleteInstanceRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SuggestInstances(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/SuggestInstances',
+            teachline_dot_v1_dot_teaching__aids__pb2.SuggestInstancesRequest.SerializeToString,
+            teachline_dot_v1_dot_teaching__aids__pb2.SuggestInstancesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveSuggestions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/ResolveSuggestions',
+            teachline_dot_v1_dot_teaching__aids__pb2.ResolveSuggestionsRequest.SerializeToString,
+            teachline_dot_v1_dot_train__pb2.AddedInstances.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TeachLine(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/TeachLine',
+            teachline_dot_v1_dot_teaching__aids__pb2.TeachLineRequest.SerializeToString,
+            teachline_dot_v1_dot_train__pb2.AddedInstances.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetAdvance(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/SetAdvance',
+            teachline_dot_v1_dot_teaching__aids__pb2.SetAdvanceRequest.SerializeToString,
             google_dot_protobuf_dot_empty__pb2.Empty.FromString,
             options,
             channel_credentials,

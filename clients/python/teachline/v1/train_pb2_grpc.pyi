@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import empty_pb2 as _empty_pb2
 from grpc import aio as _aio
 from teachline.v1 import image_pb2 as _image_pb2
+from teachline.v1 import teaching_aids_pb2 as _teaching_aids_pb2
 from teachline.v1 import train_pb2 as _train_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -76,11 +77,11 @@ class TrainServiceStub:
     ListModels: _grpc.UnaryUnaryMultiCallable[_train_pb2.ListModelsRequest, _train_pb2.ListModelsResponse]
     """Lists models, oldest first."""
     UpdateModel: _grpc.UnaryUnaryMultiCallable[_train_pb2.UpdateModelRequest, _train_pb2.Model]
-    """Changes a model's class, window, reference point or mask."""
+    """Changes a model's class, window, reference point, mask or advance vector."""
     DeleteModel: _grpc.UnaryUnaryMultiCallable[_train_pb2.DeleteModelRequest, _empty_pb2.Empty]
     """Deletes a model and its instances."""
     CreateInstance: _grpc.UnaryUnaryMultiCallable[_train_pb2.CreateInstanceRequest, _train_pb2.Instance]
-    """Marks one more occurrence of a model."""
+    """Marks one more occurrence of a model, exactly or by a rough click."""
     GetInstance: _grpc.UnaryUnaryMultiCallable[_train_pb2.GetInstanceRequest, _train_pb2.Instance]
     """Returns one instance."""
     ListInstances: _grpc.UnaryUnaryMultiCallable[_train_pb2.ListInstancesRequest, _train_pb2.ListInstancesResponse]
@@ -89,6 +90,14 @@ class TrainServiceStub:
     """Moves an instance, or gives it to another model."""
     DeleteInstance: _grpc.UnaryUnaryMultiCallable[_train_pb2.DeleteInstanceRequest, _empty_pb2.Empty]
     """Deletes an instance."""
+    SuggestInstances: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.SuggestInstancesRequest, _teaching_aids_pb2.SuggestInstancesResponse]
+    """Looks in a picture for instances that were overlooked. It changes nothing."""
+    ResolveSuggestions: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.ResolveSuggestionsRequest, _train_pb2.AddedInstances]
+    """Accepts and rejects suggestions: all of them or, on any error, none."""
+    TeachLine: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.TeachLineRequest, _train_pb2.AddedInstances]
+    """Marks each character of a text in a picture: all of them or, on any error, none."""
+    SetAdvance: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.SetAdvanceRequest, _empty_pb2.Empty]
+    """Sets the advance vector of every model at once."""
 
 @_typing.type_check_only
 class TrainServiceAsyncStub(TrainServiceStub):
@@ -136,11 +145,11 @@ class TrainServiceAsyncStub(TrainServiceStub):
     ListModels: _aio.UnaryUnaryMultiCallable[_train_pb2.ListModelsRequest, _train_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Lists models, oldest first."""
     UpdateModel: _aio.UnaryUnaryMultiCallable[_train_pb2.UpdateModelRequest, _train_pb2.Model]  # type: ignore[assignment]
-    """Changes a model's class, window, reference point or mask."""
+    """Changes a model's class, window, reference point, mask or advance vector."""
     DeleteModel: _aio.UnaryUnaryMultiCallable[_train_pb2.DeleteModelRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes a model and its instances."""
     CreateInstance: _aio.UnaryUnaryMultiCallable[_train_pb2.CreateInstanceRequest, _train_pb2.Instance]  # type: ignore[assignment]
-    """Marks one more occurrence of a model."""
+    """Marks one more occurrence of a model, exactly or by a rough click."""
     GetInstance: _aio.UnaryUnaryMultiCallable[_train_pb2.GetInstanceRequest, _train_pb2.Instance]  # type: ignore[assignment]
     """Returns one instance."""
     ListInstances: _aio.UnaryUnaryMultiCallable[_train_pb2.ListInstancesRequest, _train_pb2.ListInstancesResponse]  # type: ignore[assignment]
@@ -149,6 +158,14 @@ class TrainServiceAsyncStub(TrainServiceStub):
     """Moves an instance, or gives it to another model."""
     DeleteInstance: _aio.UnaryUnaryMultiCallable[_train_pb2.DeleteInstanceRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes an instance."""
+    SuggestInstances: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.SuggestInstancesRequest, _teaching_aids_pb2.SuggestInstancesResponse]  # type: ignore[assignment]
+    """Looks in a picture for instances that were overlooked. It changes nothing."""
+    ResolveSuggestions: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.ResolveSuggestionsRequest, _train_pb2.AddedInstances]  # type: ignore[assignment]
+    """Accepts and rejects suggestions: all of them or, on any error, none."""
+    TeachLine: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.TeachLineRequest, _train_pb2.AddedInstances]  # type: ignore[assignment]
+    """Marks each character of a text in a picture: all of them or, on any error, none."""
+    SetAdvance: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.SetAdvanceRequest, _empty_pb2.Empty]  # type: ignore[assignment]
+    """Sets the advance vector of every model at once."""
 
 class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps training sets: pictures, and the marks that say where each part lies in them.
@@ -313,7 +330,7 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _train_pb2.UpdateModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_train_pb2.Model, _abc.Awaitable[_train_pb2.Model]]:
-        """Changes a model's class, window, reference point or mask."""
+        """Changes a model's class, window, reference point, mask or advance vector."""
 
     @_abc_1.abstractmethod
     def DeleteModel(
@@ -329,7 +346,7 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _train_pb2.CreateInstanceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_train_pb2.Instance, _abc.Awaitable[_train_pb2.Instance]]:
-        """Marks one more occurrence of a model."""
+        """Marks one more occurrence of a model, exactly or by a rough click."""
 
     @_abc_1.abstractmethod
     def GetInstance(
@@ -362,5 +379,37 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
         """Deletes an instance."""
+
+    @_abc_1.abstractmethod
+    def SuggestInstances(
+        self,
+        request: _teaching_aids_pb2.SuggestInstancesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_teaching_aids_pb2.SuggestInstancesResponse, _abc.Awaitable[_teaching_aids_pb2.SuggestInstancesResponse]]:
+        """Looks in a picture for instances that were overlooked. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def ResolveSuggestions(
+        self,
+        request: _teaching_aids_pb2.ResolveSuggestionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_train_pb2.AddedInstances, _abc.Awaitable[_train_pb2.AddedInstances]]:
+        """Accepts and rejects suggestions: all of them or, on any error, none."""
+
+    @_abc_1.abstractmethod
+    def TeachLine(
+        self,
+        request: _teaching_aids_pb2.TeachLineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_train_pb2.AddedInstances, _abc.Awaitable[_train_pb2.AddedInstances]]:
+        """Marks each character of a text in a picture: all of them or, on any error, none."""
+
+    @_abc_1.abstractmethod
+    def SetAdvance(
+        self,
+        request: _teaching_aids_pb2.SetAdvanceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
+        """Sets the advance vector of every model at once."""
 
 def add_TrainServiceServicer_to_server(servicer: TrainServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,8 +1,9 @@
 """The correlation engine: each model's template is the mean of its instances."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from teachline.engines.alignment import Level
@@ -51,7 +52,8 @@ class CorrelationEngine:
         """Average each model's instances, and choose its levels."""
         samples.require_usable()
         templates = make_templates(samples, options, context)
-        stored, arrays = [], {}
+        stored = []
+        arrays: dict[str, NDArray[Any]] = {}
         for index, template in enumerate(templates):
             fields = model_fields(template.label, template.window)
             stored.append(_StoredTemplate(**fields, top_level=len(template.stages) - 1))
@@ -89,7 +91,8 @@ def make_templates(
     samples: Samples, options: CorrelationOptions, context: LearnContext
 ) -> list[Template]:
     """Return a template for each model."""
-    templates, measure = [], MEASURES.index(options.measure)
+    templates: list[Template] = []
+    measure = MEASURES.index(options.measure)
     all_cutouts = model_cutouts(samples, options.channel, _MOST_INSTANCES)
     for model, cutouts in zip(samples.models, all_cutouts, strict=True):
         context.report(len(templates) / len(all_cutouts), "Building templates")

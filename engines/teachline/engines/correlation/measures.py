@@ -19,7 +19,7 @@ _LONGEST_RUN = 32_000
 class Taught(NamedTuple):
     """The sums of g that the measures need."""
 
-    count: float
+    size: float
     total: float
     squares: float
     # How far g is from the flat picture that is most like it: by squares, in sum and at most.
@@ -53,10 +53,10 @@ def taught_sums(greys: NDArray[np.generic]) -> Taught:
 def value_of(measure: int, seen: Seen, taught: Taught) -> float:
     """Return a measure as it is defined. Where it is undefined, on a flat frame, it is 0."""
     if measure == CORRELATION:
-        variance = seen.squares - seen.total**2 / taught.count
-        covariance = seen.products - seen.total * taught.total / taught.count
+        variance = seen.squares - seen.total**2 / taught.size
+        covariance = seen.products - seen.total * taught.total / taught.size
         spreads = math.sqrt(max(variance, 1e-9) * taught.from_flat[0])
-        return covariance / spreads if variance > 1e-3 * taught.count else 0.0
+        return covariance / spreads if variance > 1e-3 * taught.size else 0.0
     if measure == CROSS_CORRELATION:
         return seen.products / math.sqrt(max(seen.squares, 1e-9))
     if measure == SQUARED:
@@ -79,7 +79,7 @@ def score_of(measure: int, value: float, taught: Taught) -> float:
 def flat_score(measure: int, taught: Taught) -> float:
     """Return the most that a flat frame scores."""
     if measure == CROSS_CORRELATION:
-        return taught.total / math.sqrt(max(taught.count * taught.squares, 1e-9))
+        return taught.total / math.sqrt(max(taught.size * taught.squares, 1e-9))
     return 0.0
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from teachline.engines.contract import FindQuery, Found, Match
 from teachline.engines.correlation.follow import (
     MATCH_MEASURE,

@@ -176,8 +176,8 @@ def _write_correlations(
     totals: Values, squares: Values, products: Values, taught: Taught, scores: Values
 ) -> None:
     """As `value_of`, in a form that vectorises. The floor outweighs the rounding of the sums."""
-    per_point, mean = np.float32(1 / taught.count), np.float32(taught.total / taught.count)
-    floor, scale = np.float32(0.05 * taught.count), np.float32(1 / math.sqrt(taught.from_flat[0]))
+    per_point, mean = np.float32(1 / taught.size), np.float32(taught.total / taught.size)
+    floor, scale = np.float32(0.05 * taught.size), np.float32(1 / math.sqrt(taught.from_flat[0]))
     for at in range(len(scores)):
         variance = max(floor, squares[at] - totals[at] * totals[at] * per_point)
         scores[at] = scale * (products[at] - totals[at] * mean) / np.sqrt(variance)

@@ -96,7 +96,7 @@ class Search:
             height, math.ceil(bounds[3] / 2**level) + 2, height + 2 - int(inset) // 2**level
         )
         margin = views.reach + 1
-        padded = cv2.copyMakeBorder(image, *[margin] * 4, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         least = self._least(stage, 1.0 if self._is_unturned and level == 0 else stage.kept)
         found = [np.empty((0, CANDIDATE_COLUMNS))]
         for y, rows in split(top, bottom, _TILE_HEIGHT):

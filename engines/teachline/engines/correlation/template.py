@@ -97,14 +97,14 @@ def choose_level(cutout: Cutout, max_level: int | None) -> int:
             continue
         level = Level(cutout, number)
         grid = level.grid()
-        if len(grid) >= _FEWEST_POINTS and level.greys(grid).std() >= 0.4 * contrast:
-            if _stage(level, CORRELATION, _TRIAL_POINTS, 0).kept >= _LEAST_KEPT:
-                return number
+        is_clear = len(grid) >= _FEWEST_POINTS and level.greys(grid).std() >= 0.4 * contrast
+        if is_clear and _stage(level, CORRELATION, _TRIAL_POINTS, 0).kept >= _LEAST_KEPT:
+            return number
     return 0
 
 
 def sample(grid: NDArray[np.float32], count: int) -> NDArray[np.float32]:
-    """Return up to `count` rows in their order, chosen so that no stripes in a part can fool them."""
+    """Return up to `count` rows in their order, unevenly so that stripes cannot fool them."""
     if len(grid) <= count:
         return grid
     starts = np.arange(count) * len(grid) / count

@@ -11,7 +11,7 @@ from teachline.engines.geometry import Point, Pose, Region
 from teachline.engines.kernels import kernel
 from teachline.engines.pattern.axes import View
 from teachline.engines.pattern.pattern import Bank, Pattern
-from teachline.engines.pattern.pictures import UNKNOWN, seen_greys
+from teachline.engines.pattern.pictures import UNKNOWN, Picture, seen_greys
 from teachline.engines.pattern.scan import Table
 from teachline.engines.pattern.search import PatternSearch, Settings, middle_pose
 from teachline.engines.pattern.verify import HIT_COLUMNS, PATTERN, SCORE, Limits, lay
@@ -50,7 +50,9 @@ class AdvanceReader:
         self._search, self._view, self._settings, self._overdue = search, view, settings, overdue
         self._patterns = search.patterns
         self._pyramid = search.pyramid(view.grey)
-        usual = float(np.median([math.hypot(*advance_of(one)) for one in self._patterns]))
+        usual = float(
+            np.median([math.hypot(*one.window.step(one.advance)) for one in self._patterns])
+        )
         self._radius = 0.4 * usual if radius is None else radius
         self.complete = True
 
@@ -169,7 +171,7 @@ class AdvanceReader:
             greys[~known], own[~known] = 0, 0
         return list(line_damages(np.maximum(seen, 0), np.maximum(taught, 0)).tolist())
 
-    def _greys(self, hit: Table) -> np.ndarray:
+    def _greys(self, hit: Table) -> Picture:
         window, at = self._pattern(hit).window, Placement(*hit[:5].tolist())
         return seen_greys(self._pyramid, self._search.top_level, window, at)
 
@@ -180,7 +182,8 @@ class AdvanceReader:
         return self._pattern(hit).window.reference_pose(middle_pose(hit.tolist()))
 
     def _advanced(self, hit: Table, steps: int) -> Table:
-        x, y = advance_of(self._pattern(hit))
+        pattern = self._pattern(hit)
+        x, y = pattern.window.step(pattern.advance)
         moved = hit.copy()
         moved[:2] = middle_pose(hit.tolist()).apply(steps * x, steps * y)
         return moved
@@ -188,11 +191,6 @@ class AdvanceReader:
     def _along_its_advance(self, hit: Table) -> float:
         step = self._advanced(hit, 1)[:2] - hit[:2]
         return float(hit[:2] @ step / np.linalg.norm(step))
-
-
-def advance_of(pattern: Pattern) -> Point:
-    """Return a pattern's advance vector: unless one was set, its window's width."""
-    return pattern.advance or Point(pattern.window.width, 0.0)
 
 
 @kernel

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from teachline.engines.contract import Token
 from teachline.engines.cutouts import view_from
 from teachline.engines.errors import InvalidOptionsError
-from teachline.engines.geometry import Point, Pose, Region, wrap_degrees
+from teachline.engines.geometry import IDENTITY, Point, Pose, Region, wrap_degrees
 from teachline.engines.pyramid import Channel, build_pyramid, single_channel
 from teachline.engines.ranges import Bounds
 from teachline.engines.samples import Image
 
-_UNTURNED = Pose(0.0, 0.0)
 # A scale below 1 enlarges the view; it is refused beyond this many pixels.
 MAX_VIEW_PIXELS = 300_000_000
 
@@ -29,7 +28,7 @@ class View:
 
     def token_in_frame(self, token: Token) -> Token:
         """Return a token that was read in this view with its places in the frame."""
-        if self.pose == _UNTURNED:
+        if self.pose == IDENTITY:
             return token
         characters = [
             one._replace(
@@ -69,7 +68,7 @@ def make_view(
     if columns * rows > MAX_VIEW_PIXELS:
         raise InvalidOptionsError("At this axes_scale the frame would be too large; give a region.")
     pose = axes.carrying(Pose(left, top))
-    if axes == _UNTURNED:
+    if axes == IDENTITY:
         grey = single_channel(image[top : top + rows, left : left + columns], channel)
     else:
         # Shrinking by interpolation alone would keep the noise and lose thin strokes.

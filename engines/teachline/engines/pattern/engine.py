@@ -62,7 +62,7 @@ def _learn_patterns(
     samples: Samples, options: PatternOptions, context: LearnContext
 ) -> list[Pattern]:
     cutouts = model_cutouts(samples, options.channel, _MOST_INSTANCES)
-    patterns = []
+    patterns: list[Pattern] = []
     for model, own in zip(samples.models, cutouts, strict=True):
         context.report(0.4 * len(patterns) / len(cutouts), "Choosing features")
         patterns.append(learn_pattern(model, own, options))

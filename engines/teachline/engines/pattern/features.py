@@ -134,7 +134,7 @@ def _choose_pairs(
 def _extremes(
     points: NDArray[np.float32], darkest: Greys, brightest: Greys, size: float
 ) -> NDArray[np.intp]:
-    """Keep, in each cell of a coarse grid, the point most surely bright and the most surely dark."""
+    """Keep the most surely bright and the most surely dark point of each cell of a coarse grid."""
     cells = np.floor(points / (size / math.sqrt(_MOST_POINTS / 2)))
     _, numbers = np.unique(cells, axis=0, return_inverse=True)
     kept = []

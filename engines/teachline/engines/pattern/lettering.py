@@ -19,6 +19,7 @@ from teachline.engines.text.stand_ins import stand_ins
 MAX_HEIGHT_PX = 4000.0
 _SMALLER, _LARGER = 0.7, 1.4
 _FONT_HEIGHTS, _FONT_CONTRAST = (10.0, 500.0), 40.0
+_EITHER: tuple[bool, ...] = (True, False)
 # Reading looks for print of the first share of the taught contrast, then of the second.
 _STRONG, _FAINT = 0.45, 0.125
 # Specimens of one font correlate better than this with the others of their class.
@@ -76,7 +77,7 @@ def learn_lettering(
         return None, labels
     one_font = not built_in and _is_one_font(taught)
     specimens = taught + built_in if one_font or not taught else _helped(taught) + built_in
-    heights, contrast, darks = _FONT_HEIGHTS, _FONT_CONTRAST, (True, False)
+    heights, contrast, darks = _FONT_HEIGHTS, _FONT_CONTRAST, _EITHER
     if taught:
         seen = [one.height_px for one in taught]
         spread = 1.0 if one_font else 1.4

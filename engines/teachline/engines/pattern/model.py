@@ -100,7 +100,9 @@ class PatternModel:
             else options.unreadable_damage,
             format=parse_format(query.format) if query.format else None,
         )
-        axes = _axes(options, *((region.angle_deg, region.followed.scale) if region else (0, 1)))
+        axes = _axes(
+            options, *((region.angle_deg, region.followed.scale) if region else (0.0, 1.0))
+        )
         steps_along = options.reading == "auto" and region is not None and self._has_advances
         if self._reader is None or steps_along or options.reading == "advance":
             reading = self._read_by_advance(image, query, request, axes, demands)
@@ -111,7 +113,8 @@ class PatternModel:
     def _prepare(self, overrides: tuple[tuple[str, Value], ...]) -> _Request:
         options, lettering = self._options.for_request(dict(overrides)), self._lettering
         layouts = [lettering.layout(options, in_region=one) for one in (False, True) if lettering]
-        return _Request(options, self._search and self._search.settings(options), tuple(layouts))
+        settings = self._search.settings(options) if self._search else None
+        return _Request(options, settings, tuple(layouts))
 
     def _patterns(self, request: _Request) -> tuple[PatternSearch, Settings]:
         if self._search is None or request.settings is None:

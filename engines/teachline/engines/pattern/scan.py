@@ -84,13 +84,12 @@ def scan(
 @kernel
 def _add(found: list[Candidate], candidate: Candidate) -> None:
     """Of two candidates of one variant side by side, keep the better."""
-    if found:
-        last = found[-1]
-        if last[VARIANT] == candidate[VARIANT] and last[ROW] == candidate[ROW]:
-            if last[COLUMN] + 1 == candidate[COLUMN]:
-                found[-1] = candidate if candidate[ROUGH_SCORE] > last[ROUGH_SCORE] else last
-                return
-    found.append(candidate)
+    last = found[-1] if found else candidate
+    same_row = last[VARIANT] == candidate[VARIANT] and last[ROW] == candidate[ROW]
+    if not (same_row and last[COLUMN] + 1 == candidate[COLUMN]):
+        found.append(candidate)
+    elif candidate[ROUGH_SCORE] > last[ROUGH_SCORE]:
+        found[-1] = candidate
 
 
 @inner_kernel
@@ -136,7 +135,7 @@ def _next_passing(passing: Image, words: NDArray[np.uint64], start: int, count: 
             word, last_word = np.uint64(at >> 3), np.uint64(count >> 3)
             while word < last_word and words[word] == 0:
                 word += np.uint64(1)
-            at = np.int64(word) << 3
+            at = int(np.int64(word)) << 3
     return at
 
 
@@ -155,4 +154,6 @@ def _correlation(
         taught_sum, taught_squares = taught_sum + taught, taught_squares + taught * taught
         products += seen * taught
     spreads = (seen_squares - seen_sum**2 / count) * (taught_squares - taught_sum**2 / count)
-    return np.float64((products - seen_sum * taught_sum / count) / np.sqrt(max(spreads, 1.0)))
+    return np.float64(
+        (products - seen_sum * taught_sum / count) / np.sqrt(max(float(spreads), 1.0))
+    )

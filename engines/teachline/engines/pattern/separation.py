@@ -18,7 +18,7 @@ from teachline.engines.pattern.pattern import FINE_GREY, NOT_REQUIRED, REQUIRED,
 from teachline.engines.pattern.scan import Table
 from teachline.engines.pattern.search import PatternSearch
 from teachline.engines.pattern.verify import GAIN, OFFSET, PATTERN, SCORE
-from teachline.engines.placement import Placement
+from teachline.engines.placement import Placement, moved_by
 from teachline.engines.pyramid import Pyramid, single_channel
 from teachline.engines.samples import Mask, SampleImage, Samples
 
@@ -56,13 +56,22 @@ class _Separator:
         """Add a feature that this hit fails, unless it fails one or nothing tells it apart."""
         at = Placement(*hit[:5].tolist())
         level = max(0, self.pattern.fine_level + math.floor(math.log2(at.scale) + 0.3))
-        seen = (greys_at(pyramid[level], 0.5**level, self._places, at) - hit[OFFSET]) / hit[GAIN]
+
+        def greys(x: float, y: float) -> Table:
+            moved = moved_by(at, x * self._evidence.mean.step, y * self._evidence.mean.step, 0.0)
+            raw = greys_at(pyramid[level], 0.5**level, self._places, moved)
+            return np.asarray((raw - hit[OFFSET]) / hit[GAIN], np.float64)
+
+        seen = greys(0, 0)
         slack = _SURELY * self._contrast
         is_out = any(seen[a] - seen[b] < required - slack for a, b, required in self._features)
         if is_out or len(self._features) == MAX_SEPARATING:
             return
-        for darkest, brightest in self._ranges:
-            bright, dark = self._telling_pair(darkest - seen, seen - brightest)
+        for jitter, (darkest, brightest) in zip(_JITTERS, self._ranges, strict=True):
+            # The same false hit will not lie in quite the same place again.
+            around = [seen, *(greys(x * jitter, y * jitter) for x in (-1, 1) for y in (-1, 1))]
+            too_dark, too_bright = darkest - np.max(around, 0), np.min(around, 0) - brightest
+            bright, dark = self._telling_pair(too_dark, too_bright)
             worst_true, false = darkest[bright] - brightest[dark], seen[bright] - seen[dark]
             if worst_true - false >= _CLEAR_DIFFERENCE * self._contrast:
                 self._features.append((bright, dark, float(worst_true + false) / 2))
@@ -104,7 +113,9 @@ def separate(
         context.report(number / (len(samples.images) + 1), "Learning from counter-examples")
         grey, margin = _with_margin(image, search.radius, options)
         pyramid = search.pyramid(grey)
-        hits = search.run(pyramid, (0, 0, *grey.shape[::-1]), settings, lambda: False).table
+        hits = search.run(
+            pyramid, (0, 0, grey.shape[1], grey.shape[0]), settings, lambda: False
+        ).table
         is_false = _false_hits(hits, margin, patterns, marked, options.indifference_radius)
         for hit in hits[is_false][np.argsort(-hits[is_false, SCORE], kind="stable")]:
             index = int(hit[PATTERN])

@@ -98,9 +98,10 @@ def from_state(state: State) -> tuple[list[Pattern], Lettering | None]:
     details = stored_details(_Details, state)
     require(bool(state.labels) and bool(details.patterns or details.lettering), "classes")
     require({pattern.label for pattern in details.patterns} <= set(state.labels), "labels")
+    lettering = details.lettering
     return (
         _patterns(details.patterns, state.arrays) if details.patterns else [],
-        details.lettering and _lettering(details.lettering, state.arrays, len(state.labels)),
+        _lettering(lettering, state.arrays, len(state.labels)) if lettering else None,
     )
 
 

@@ -83,7 +83,7 @@ def find_bands(
         if image.shape[0] < lowest:
             break
         ink = ink_of(image, _THIN_STROKE if thin else _WIDEST_STROKE, dark=dark)
-        seeds = _seeds(ink, lowest, highest, min_contrast)
+        seeds = _seeds(ink, float(lowest), float(highest), float(min_contrast))
         for knots, slope, height in _rows(seeds, float(shrink)):
             bands.append(Band(knots, slope, height, len(knots) - 2, dark, thin))
     return sorted(bands, key=lambda band: -band.seed_count * band.height)
@@ -240,10 +240,11 @@ def fit_band(seeds: Table) -> tuple[Table, float, float]:
     knots = np.empty((count + 2, 3))
     for index in range(count):
         first = max(0, min(index - 2, count - 5))
-        near_top = quantile(tops[first : first + 5], 0.25) - top
-        near_bottom = quantile(bottoms[first : first + 5], 0.6) - bottom
-        # Broken characters and descenders move one edge; only a wave moves both the same way.
-        wave = max(0.0, min(near_top, near_bottom)) + min(0.0, max(near_top, near_bottom))
+        near_tops, near_bottoms = tops[first : first + 5] - top, bottoms[first : first + 5] - bottom
+        # Broken and small letters move an edge or two; only a wave moves nearly all the same way.
+        down = min(quantile(near_tops, 0.25), quantile(near_bottoms, 0.25))
+        up = max(quantile(near_tops, 0.6), quantile(near_bottoms, 0.75))
+        wave = max(0.0, down) + min(0.0, up)
         middle = (top + bottom) / 2 + _beyond(wave, _WAVE * height)
         knots[index + 1, KNOT_X], knots[index + 1, KNOT_Y] = x[index], middle + slope * x[index]
         knots[index + 1, KNOT_HEIGHT] = height * (1 + taper * (index / max(1, count - 1) - 0.5))

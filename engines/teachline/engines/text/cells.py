@@ -18,7 +18,7 @@ _DUST, _FAINT_SPECK = 2.5, 0.4
 # An unreadable mark belongs to a line up to this many usual pitches beyond its end; a speck, less.
 _MARK_REACH, _SPECK_REACH, _SPECK_SHARE = 2.0, 0.8, 0.15
 # A space is a gap this share of a character's width wider than the usual gap.
-_SPACE = 0.5
+_SPACE = 0.56
 
 
 class Cells(NamedTuple):
@@ -33,8 +33,8 @@ class Cells(NamedTuple):
 
     def starting_at(self, first: int) -> "Cells":
         """Return the marks from one on."""
-        glyphs, letter_scores, class_scores, after_space = (rows[first:] for rows in self[:4])
-        return Cells(glyphs, letter_scores, class_scores, after_space, self.usual_spread)
+        scores = self.letter_scores[first:], self.class_scores[first:]
+        return Cells(self.glyphs[first:], *scores, self.after_space[first:], self.usual_spread)
 
 
 @kernel
@@ -99,5 +99,7 @@ def _spaces(glyphs: Table, width: float) -> NDArray[np.bool_]:
     usual = min(max(0.0, quantile(cell_gaps, 0.4)), 0.8 * width)
     # In a proportional font a narrow character has no such cell, and some cells would overlap.
     is_proportional = cell_gaps.min() < usual - 0.3 * width
-    spaces[1:] = ((gaps + cell_gaps) / 2 if is_proportional else cell_gaps) > usual + _SPACE * width
+    if is_proportional:
+        cell_gaps = gaps - (padding[1:] + padding[:-1]) / 3
+    spaces[1:] = cell_gaps > usual + _SPACE * width
     return spaces

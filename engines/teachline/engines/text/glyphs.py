@@ -22,15 +22,9 @@ _REACH_X, _REACH_Y = 2.4, 1.95
 
 Features = NDArray[np.float32]
 Patch = NDArray[np.float32]
-
-
-def _cell_weights(pixels: int) -> NDArray[np.float32]:
-    """Return each pixel's share in each cell, falling to 0 at the next cell's middle."""
-    apart = (np.arange(pixels) + 0.5) / _CELL - (np.arange(pixels // _CELL)[:, None] + 0.5)
-    return np.maximum(0, 1 - np.abs(apart)).astype(np.float32)
-
-
-_ROW_WEIGHTS, _COLUMN_WEIGHTS = _cell_weights(_PATCH_HEIGHT), _cell_weights(_PATCH_WIDTH)
+# A pixel's share in a cell falls to 0 at the next cell's middle.
+_HALF_CELL = _CELL // 2
+_TENT = (1 - np.abs(np.arange(2 * _CELL) + 0.5 - _CELL) / _CELL).astype(np.float32)
 
 
 @kernel
@@ -75,7 +69,9 @@ def describe(ink: Ink, glyphs: Table) -> Features:
     features = np.empty((len(glyphs), FEATURES), np.float32)
     patch = np.empty((_PATCH_HEIGHT, _PATCH_WIDTH), np.float32)
     spare = np.zeros(patch.size, np.float32)
-    edges = np.zeros((_DIRECTIONS, patch.size), np.float32)
+    # Both have half a cell of blank margin.
+    edges = np.zeros((_DIRECTIONS, (_PATCH_HEIGHT + _CELL) * _PATCH_WIDTH), np.float32)
+    bands = np.zeros((_DIRECTIONS * _CELLS_DOWN, _PATCH_WIDTH + _CELL), np.float32)
     for index in range(len(glyphs)):
         glyph = glyphs[index]
         spread_y = max(glyph[SPREAD_Y], 0.17 * HEIGHT)
@@ -87,7 +83,7 @@ def describe(ink: Ink, glyphs: Table) -> Features:
         for _ in range(2):
             smooth(patch.ravel(), _PATCH_WIDTH, spare)
         _split_by_direction(patch.ravel(), edges)
-        _pool(edges, features[index])
+        _pool(edges, bands, features[index])
     return features
 
 
@@ -146,7 +142,7 @@ def _split_by_direction(patch: Patch, edges: Patch) -> None:
     for direction in range(_DIRECTIONS):
         sign_x = np.float32(1 - 2 * (direction & 1))
         sign_y = np.float32(1 - (direction & 2))
-        target = edges[direction, width:-width]
+        target = edges[direction, (_HALF_CELL + 1) * width : -(_HALF_CELL + 1) * width]
         for at in range(len(target)):
             x, y = right[at] - left[at], below[at] - above[at]
             if direction < 2:
@@ -157,30 +153,30 @@ def _split_by_direction(patch: Patch, edges: Patch) -> None:
                 target[at] = np.float32(1.414) * max(zero, min(sign_x * x, sign_y * y))
 
 
-@kernel
-def _pool(edges: Patch, features: Features) -> None:
+@inner_kernel
+def _pool(edges: Patch, bands: Patch, features: Features) -> None:
     """Sum each direction over overlapping cells. The root keeps strong edges from ruling."""
-    band = np.empty(_PATCH_WIDTH, np.float32)
-    count = 0
     for direction in range(_DIRECTIONS):
         for cell_y in range(_CELLS_DOWN):
-            band[:] = 0
-            for row in range(max(0, _CELL * cell_y - 2), min(_PATCH_HEIGHT, _CELL * cell_y + 6)):
-                weight, line = _ROW_WEIGHTS[cell_y, row], edges[direction, row * _PATCH_WIDTH :]
-                for column in range(_PATCH_WIDTH):
-                    band[column] += weight * line[column]
-            for cell_x in range(_CELLS_ACROSS):
+            rows, first = edges[direction], np.uint64(_CELL * cell_y * _PATCH_WIDTH)
+            band = bands[direction * _CELLS_DOWN + cell_y]
+            for column in range(_PATCH_WIDTH):
                 total = np.float32(0)
-                for column in range(_PATCH_WIDTH):
-                    total += _COLUMN_WEIGHTS[cell_x, column] * band[column]
-                features[count] = total
-                count += 1
+                for row in range(2 * _CELL):
+                    total += _TENT[row] * rows[first + np.uint64(row * _PATCH_WIDTH + column)]
+                band[column + _HALF_CELL] = total
+    for band_index in range(_DIRECTIONS * _CELLS_DOWN):
+        for cell_x in range(_CELLS_ACROSS):
+            total = np.float32(0)
+            for column in range(2 * _CELL):
+                total += _TENT[column] * bands[band_index, _CELL * cell_x + column]
+            features[band_index * _CELLS_ACROSS + cell_x] = total
     total, squares = np.float32(0), np.float32(0)
     for at in range(FEATURES):
         squares += features[at]
         features[at] = np.sqrt(features[at])
         total += features[at]
     mean = total / np.float32(FEATURES)
-    scale = np.float32(1 / math.sqrt(max(1e-9, squares - total * mean)))
+    scale = np.float32(1 / math.sqrt(max(1e-9, float(squares - total * mean))))
     for at in range(FEATURES):
         features[at] = (features[at] - mean) * scale

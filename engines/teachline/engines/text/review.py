@@ -17,7 +17,7 @@ _CHANCE, _MOST_DOUBT = 0.07, 0.1
 # Letters of these spreads, and more, are as unlikely by chance as any.
 _FULL_HEIGHT, _FULL_WIDTH = 0.23 * HEIGHT, 0.13 * HEIGHT
 # A band is good if its characters agree with it within these shares of their height.
-_GOOD_HEIGHT, _GOOD_PLACE = 0.1, 0.11
+_GOOD_HEIGHT, _GOOD_PLACE = 0.16, 0.11
 _NEAR_END = 2.5 * HEIGHT
 
 

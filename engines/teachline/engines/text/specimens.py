@@ -8,11 +8,12 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from teachline.engines.cutouts import Cutout, view_from
-from teachline.engines.geometry import Point, Pose
+from teachline.engines.geometry import ORIGIN, Point, Pose
 from teachline.engines.pyramid import Channel, build_pyramid, single_channel
-from teachline.engines.samples import Image, SampleModel, Samples
+from teachline.engines.samples import Image, Mask, SampleModel, Samples
 from teachline.engines.text import strips
 from teachline.engines.text.bands import Table
 from teachline.engines.text.glyphs import CENTRE_X, CENTRE_Y, MASS, SPREAD_X, measure
@@ -35,7 +36,7 @@ class Specimen:
     usual_spread: float
     _: KW_ONLY
     # From the glyph's centre to the model's reference point, in the strip's pixels.
-    to_reference: Point = Point(0.0, 0.0)
+    to_reference: Point = ORIGIN
     # Whether its window shows how high in the line it stands.
     placed: bool = True
     # The height of its line, and its contrast, as the camera saw them.
@@ -73,7 +74,7 @@ def collect_specimens(samples: Samples, channel: Channel) -> list[Specimen]:
     return [specimen for line in lines if line for specimen in _specimens(line)]
 
 
-def _mark(grey: Image, mask: np.ndarray | None, model: SampleModel, pose: Pose) -> _Mark:
+def _mark(grey: Image, mask: Mask | None, model: SampleModel, pose: Pose) -> _Mark:
     window = model.window
     cutout = Cutout.cut(grey, mask, window, pose, model.mask)
     side = window.height // 2
@@ -95,7 +96,7 @@ def _by_size(marks: list[_Mark]) -> list[list[_Mark]]:
     ordered = sorted(marks, key=lambda mark: mark.model.window.height * mark.scale)
     heights = np.array([mark.model.window.height * mark.scale for mark in ordered])
     lines, first = [], 0
-    for cut in np.flatnonzero(heights[1:] > 1.25 * heights[:-1]) + 1:
+    for cut in (np.flatnonzero(heights[1:] > 1.25 * heights[:-1]) + 1).tolist():
         if min(cut - first, len(marks) - cut) >= _LINE_INSTANCES:
             lines.append(ordered[first:cut])
             first = cut
@@ -167,7 +168,7 @@ def _line_heights(marks: Sequence[_Mark], ink_heights: Table) -> Table:
         by_label[mark.model.label].append(height)
     capital = float(np.quantile([np.median(heights) for heights in by_label.values()], 0.75))
     if all(max(heights) < 1.3 * min(heights) + 2 for heights in by_label.values()):
-        return np.maximum(capital / scales, 4.0)
+        return np.asarray(np.maximum(capital / scales, 4.0))
     # Crops of several sizes: a mark that fills half its window or more is taken for a capital.
     windows = np.array([mark.model.window.height for mark in marks])
     filling = np.quantile(ink_heights / windows, 0.75)
@@ -189,7 +190,7 @@ def _ink(mark: _Mark, dark: bool, height: float, middle: float) -> Ink:
     return strips.clean_ink(strips.sample_strip(image, course / 2**level, dark))
 
 
-def _own_span(ink: Ink) -> np.ndarray:
+def _own_span(ink: Ink) -> NDArray[np.int64]:
     """Return the columns of the window, less any sliver of a neighbour at either side."""
     start, end = _SIDE_COLUMNS - 1, ink.shape[1] - _SIDE_COLUMNS + 1
     profile = ink.sum(axis=0)

@@ -12,16 +12,22 @@ from teachline.engines.text.specimens import Specimen, collect_specimens
 
 
 def stand_ins(labels: list[str]) -> list[Specimen]:
-    """Return a rough idea of each character, from a plain typeface and from the dot font."""
-    dotted = [specimen for specimen in _dotted() if specimen.label in labels]
+    """Return a rough idea of each character, from a plain typeface and the built-in fonts."""
+    built_in = [one for one in dot_font() + _segment_font() if one.label in labels]
     # Capitals set the height of the line.
     drawn = collect_specimens(_typeset(sorted({*"HEB0", *labels})), "grey")
-    return [one for one in drawn if one.label in labels] + dotted
+    return [one for one in drawn if one.label in labels] + built_in
 
 
 @lru_cache(maxsize=1)
-def _dotted() -> list[Specimen]:
+def dot_font() -> list[Specimen]:
+    """Return the specimens of the built-in dot font."""
     return collect_specimens(font_samples("dot_matrix"), "grey")
+
+
+@lru_cache(maxsize=1)
+def _segment_font() -> list[Specimen]:
+    return collect_specimens(font_samples("seven_segment"), "grey")
 
 
 def _typeset(labels: list[str]) -> Samples:

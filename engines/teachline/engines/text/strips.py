@@ -168,21 +168,29 @@ def _clean(raw: Image) -> Ink:
     blots, pixels = find_blots(inked, scaled)
     ink = np.zeros(raw.shape, np.float32)
     for blot in blots:
-        if _belongs(blot):
-            for index in range(blot[FIRST_PIXEL], blot[END_PIXEL]):
-                x, y = pixels[index, 0], pixels[index, 1]
+        if not _belongs(blot, raw.shape[1]):
+            continue
+        # What runs out of the strip has grown together with the next line.
+        first_row = MARGIN - 1 if blot[TOP] == 0 else 0
+        end_row = MARGIN + HEIGHT + 1 if blot[BOTTOM] == ROWS and blot[TOP] < MARGIN + 4 else ROWS
+        for index in range(blot[FIRST_PIXEL], blot[END_PIXEL]):
+            x, y = pixels[index, 0], pixels[index, 1]
+            if first_row <= y < end_row:
                 ink[y, x] = max(0.0, scaled[y, x] / 200 - _INKED) / (1 - _INKED)
     return ink
 
 
 @inner_kernel
-def _belongs(blot: NDArray[np.int32]) -> bool:
+def _belongs(blot: NDArray[np.int32], columns: int) -> bool:
     """Leave out faint dirt, other lines, and edges or rules that run past the line."""
     top, bottom = blot[TOP], blot[BOTTOM]
+    # Where the strip ends, a step in brightness looks like a stroke.
+    if (blot[LEFT] == 0 or blot[RIGHT] == columns) and blot[RIGHT] - blot[LEFT] < HEIGHT / 2:
+        return False
     is_mark = blot[PEAK] > 200 * _SOLID or bottom - top > 0.6 * HEIGHT
     reaches_out = top == 0 or bottom == ROWS
     depth = min(bottom, MARGIN + HEIGHT) - max(top, MARGIN)
-    if top == 0 and bottom == ROWS:
+    if top == 0 and bottom == ROWS and blot[END_PIXEL] - blot[FIRST_PIXEL] < 6 * ROWS:
         return False
     is_rule = blot[RIGHT] - blot[LEFT] > 2 * HEIGHT and depth < HEIGHT / 4
     return bool(is_mark and not is_rule and depth > (HEIGHT / 3 if reaches_out else -1))
@@ -204,8 +212,8 @@ def _stroke_levels(raw: Image, grain: float) -> Table:
     nearby = np.empty(len(blocks))
     for block in range(len(blocks)):
         around = blocks[max(0, block - 3) : block + 4]
-        strokes = around[around > 0.4 * typical]
-        nearby[block] = quantile(strokes, 0.5) if len(strokes) >= 3 else typical
+        strokes = around[around > 0.5 * typical]
+        nearby[block] = quantile(strokes, 0.65) if len(strokes) >= 3 else typical
     centres = np.arange(len(blocks)) * step + step / 2
     return np.asarray(np.interp(np.arange(columns), centres, nearby))
 

@@ -14,10 +14,12 @@ from teachline.engines.pyramid import build_pyramid
 from teachline.engines.samples import Image
 from teachline.engines.text.alphabet import Alphabet, build_alphabet
 from teachline.engines.text.bands import SMALLEST_HEIGHT_PX, Band, Table, band_levels, find_bands
+from teachline.engines.text.cells import line_cells
 from teachline.engines.text.cuts import Cuts
 from teachline.engines.text.glyphs import END, MASS, START
-from teachline.engines.text.spelling import list_candidates, usual_spreads, with_widths
-from teachline.engines.text.stand_ins import stand_ins
+from teachline.engines.text.specimens import Specimen
+from teachline.engines.text.spelling import list_candidates, spell, usual_spreads, with_widths
+from teachline.engines.text.stand_ins import dot_font, stand_ins
 from teachline.engines.text.strips import HEIGHT, MIDDLE, Strip, cut_strip, in_frame
 
 _FAINTEST_PRINT = 10.0
@@ -25,7 +27,8 @@ _MOST_BANDS = 40
 # A window's margin above and below a capital, and at most at its sides, as shares of its height.
 _MARGIN = 0.14
 # How like its stand-in a character is taken to be at least, and how like a line must be on average.
-_UNLIKE, _FITTING = 0.3, 0.5
+_UNLIKE, _FITTING = 0.3, 0.55
+_POOR, _CLEAR = 0.65, 0.8
 _WORD_GAP = 0.25 * HEIGHT
 
 
@@ -75,7 +78,8 @@ def place_text(grey: Image, text: str) -> list[list[Placed]]:
     for words in lines:
         fits = [_fit(band, strip, words, alphabet, labels) for band, strip in strips]
         best = _checked(max(fits, key=lambda fit: fit.merit, default=None), words)
-        placed.append([_within(one, grey) for one in _windows(best, "".join(words))])
+        _require_same_count(best, words, forms)
+        placed.append([within(one, grey) for one in _windows(best, "".join(words))])
         strips = [(band, strip) for band, strip in strips if not best.band.covers(band, 0.6)]
     return placed
 
@@ -93,6 +97,22 @@ def _checked(fit: _Fit | None, words: list[str]) -> _Fit:
             "a region around the typed part."
         )
     return fit
+
+
+def _require_same_count(fit: _Fit, words: list[str], forms: list[Specimen]) -> None:
+    """Refuse a poor fit where a free reading is clear, and has more or fewer characters."""
+    if fit.likenesses.min() > _POOR:
+        return
+    known = forms + dot_font()
+    alphabet = build_alphabet(known, sorted({one.label for one in known}))
+    candidates = list_candidates(fit.strip.ink, alphabet)
+    free = spell(candidates, alphabet.shapes, usual_spreads(alphabet), _POOR)
+    scores = line_cells(free, alphabet, _POOR).class_scores.max(axis=1)
+    if len(scores) not in (0, len(fit.likenesses)) and scores.min() > _CLEAR:
+        raise UnusableSamplesError(
+            f'The line in the picture has {len(scores)} characters, but "{" ".join(words)}" has '
+            f"{len(fit.likenesses)}. Check the text, or give a region around the typed part."
+        )
 
 
 def _fit(band: Band, strip: Strip, words: list[str], alphabet: Alphabet, labels: list[str]) -> _Fit:
@@ -178,7 +198,7 @@ def _windows(fit: _Fit, characters: str) -> list[Placed]:
     return placed
 
 
-def _within(placed: Placed, grey: Image) -> Placed:
+def within(placed: Placed, grey: Image) -> Placed:
     """Trim a window's sides, a pixel at a time, until it lies inside the picture."""
     window, (height, width) = placed.window, grey.shape
     while not window.fits(placed.pose, width, height) and min(window.width, window.height) > 2:

@@ -1,6 +1,8 @@
 """Checks lines that were read against the text that they should show, and names each fault."""
 
+import heapq
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +11,8 @@ from teachline.engines.contract import Character, Flaw, Token
 from teachline.engines.geometry import Point
 
 FaultKind = Literal["missing", "extra", "different"] | Flaw
+Marks = list[tuple[str, Character]]
+_LINES_TRIED = 4
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def verify(tokens: Sequence[Token], expected: Sequence[str]) -> list[Check]:
         (line, token, _faults(text, own))
         for line, text in enumerate(texts)
         if line not in checks
-        for token, own in free.items()
+        for token, own in _nearest(text, free)
     ]
     for line, token, faults in sorted(pairs, key=lambda pair: len(pair[2])):
         if line not in checks and token in free:
@@ -70,7 +74,21 @@ def verify(tokens: Sequence[Token], expected: Sequence[str]) -> list[Check]:
     ]
 
 
-def _marks(token: Token) -> list[tuple[str, Character]]:
+def _nearest(text: str, marks: dict[int, Marks]) -> list[tuple[int, Marks]]:
+    """Return the few lines that have most characters in common with a text.
+
+    Aligning every pair would take too long on a full page.
+    """
+    wanted = Counter("".join(text.split()))
+
+    def distance(entry: tuple[int, Marks]) -> int:
+        own = Counter(letter for letter, _ in entry[1])
+        return (own - wanted).total() + (wanted - own).total()
+
+    return heapq.nsmallest(_LINES_TRIED, marks.items(), key=distance)
+
+
+def _marks(token: Token) -> Marks:
     """Return a token's characters one by one, also where a label has several."""
     return [
         (letter, one)
@@ -79,7 +97,7 @@ def _marks(token: Token) -> list[tuple[str, Character]]:
     ]
 
 
-def _faults(text: str, marks: Sequence[tuple[str, Character]]) -> list[Fault]:
+def _faults(text: str, marks: Marks) -> list[Fault]:
     """Return the fewest faults that explain the difference."""
     wanted = [(index, letter) for index, letter in enumerate(text) if not letter.isspace()]
     # costs[i][j] is the number of faults between wanted[i:] and marks[j:].

@@ -128,7 +128,8 @@ class Jobs:
                 classifier=fields.name(request.classifier or request.training_set, "classifier"),
                 engine=request.engine,
                 description=fields.text(request.description, "description"),
-                training_set=fields.name(request.training_set, "training_set"),
+                training_set=request.training_set
+                and fields.name(request.training_set, "training_set"),
             )
             job = LearnJob(
                 **provenance.model_dump(exclude={"description"}),

@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
+from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.options import Value
 from teachline.server.classifiers.file import Provenance
 from teachline.server.learning.snapshot import Snapshot
 
-COMPILING = "Compiling kernels for this machine (first run only, about half a minute)"
+COMPILING = "Compiling kernels for this machine (first run only, up to a minute)"
 
 
 class LearnOrder(BaseModel):
@@ -27,6 +28,52 @@ class CompileOrder(BaseModel):
 
     kind: Literal["compile"] = "compile"
     classifier_file: Path
+
+
+class AidOrder(BaseModel):
+    """Look in the snapshot's first picture for instances of its models."""
+
+    snapshot: Snapshot
+    min_score: float
+
+
+class SnapOrder(AidOrder):
+    """Fit the one model near a pose."""
+
+    kind: Literal["snap"] = "snap"
+    pose: Pose
+    radius: float | None
+
+
+class SuggestOrder(AidOrder):
+    """Find the models wherever nothing is marked and they were not rejected."""
+
+    kind: Literal["suggest"] = "suggest"
+    max_results: int
+    marked: list[tuple[Window, Pose]]
+    rejected: list[tuple[int, Point]]
+
+
+class LineOrder(AidOrder):
+    """Place the characters of a text: in a region, after an instance, or anywhere."""
+
+    kind: Literal["line"] = "line"
+    text: str
+    radius: float | None
+    region: Region | None = None
+    # The instance that the text follows, and its advance vector.
+    first_at: Pose | None = None
+    first_step: Point = Point(0.0, 0.0)
+
+
+class Proposal(BaseModel):
+    """An instance that an aid found. An id below 0 stands for a model that is yet to be made."""
+
+    model_id: int
+    label: str
+    window: Window
+    pose: Pose
+    score: float
 
 
 class Progress(BaseModel):
@@ -49,9 +96,10 @@ class Done(BaseModel):
     """The work is finished."""
 
     kind: Literal["done"] = "done"
+    proposals: list[Proposal] = []
 
 
-Order = LearnOrder | CompileOrder
+Order = LearnOrder | CompileOrder | SnapOrder | SuggestOrder | LineOrder
 Report = Progress | Failure | Done
 ORDERS: TypeAdapter[Order] = TypeAdapter(Order)
 REPORTS: TypeAdapter[Report] = TypeAdapter(Report)

@@ -1,18 +1,18 @@
 """A training set as it was when a job was created."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import overload
 
 from pydantic import BaseModel, ConfigDict
 
 from teachline.engines.errors import UnusableSamplesError
-from teachline.engines.geometry import Window
+from teachline.engines.geometry import Point, Window
 from teachline.engines.samples import Mask, SampleImage, SampleInstance, SampleModel, Samples
 from teachline.server import images
 from teachline.server.store.files import Files
-from teachline.server.store.instances import pose_of, window_of
+from teachline.server.store.instances import advance_of, pose_of, window_of
 from teachline.server.store.store import Database
 from teachline.server.store.training_sets import set_id
 
@@ -20,6 +20,7 @@ from teachline.server.store.training_sets import set_id
 class _WithMask(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
+    id: int
     mask_png: bytes | None
 
     def mask(self) -> Mask | None:
@@ -34,6 +35,7 @@ class _Image(_WithMask):
 class _Model(_WithMask):
     label: str
     window: Window
+    advance: Point | None
     instances: list[SampleInstance]
 
 
@@ -48,14 +50,42 @@ class Snapshot(BaseModel):
         """The files that it needs."""
         return [image.path.name for image in self.images]
 
+    def narrowed(self, first_image_id: int, model_ids: Container[int], most: int) -> "Snapshot":
+        """Return some models with their first few instances, and one picture as the first."""
+        first = next(index for index, one in enumerate(self.images) if one.id == first_image_id)
+        new_indexes, models = {first: 0}, []
+        for model in self.models:
+            if model.id in model_ids:
+                instances = [
+                    SampleInstance(new_indexes.setdefault(one.image, len(new_indexes)), one.pose)
+                    for one in model.instances[:most]
+                ]
+                models.append(model.model_copy(update={"instances": instances}))
+        return Snapshot(images=[self.images[index] for index in new_indexes], models=models)
+
     def samples(self) -> Samples:
         """Return the form that engines take."""
-        models = [SampleModel(m.label, m.window, m.instances, m.mask()) for m in self.models]
+        models = [
+            SampleModel(m.label, m.window, m.instances, m.mask(), m.advance) for m in self.models
+        ]
         return Samples(_ImagesOnDisk(self.images), models)
 
 
 def take_snapshot(database: Database, training_set: str, files: Files) -> Snapshot:
-    """Copy a training set's rows, and hold its files."""
+    """Copy a training set's rows, and hold its files. No name gives an empty snapshot."""
+    if not training_set:
+        return Snapshot(images=[], models=[])
+    snapshot = read_snapshot(database, training_set, files)
+    if not snapshot.models:
+        raise UnusableSamplesError(
+            f'Training set "{training_set}" has no instance to learn from; create a model first.'
+        )
+    files.hold(snapshot.digests)
+    return snapshot
+
+
+def read_snapshot(database: Database, training_set: str, files: Files) -> Snapshot:
+    """Copy a training set's rows. The caller must hold the files within the same transaction."""
     in_set = (set_id(database, training_set),)
     pictures = database.execute(
         "SELECT * FROM images WHERE set_id = ? ORDER BY id", in_set
@@ -64,24 +94,27 @@ def take_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
     instances = defaultdict(list)
     for row in database.execute("SELECT * FROM instances WHERE set_id = ? ORDER BY id", in_set):
         instances[row["model_id"]].append(SampleInstance(index_of[row["image_id"]], pose_of(row)))
-    if not instances:
-        raise UnusableSamplesError(
-            f'Training set "{training_set}" has no instance to learn from; create a model first.'
-        )
     models = database.execute(
         """SELECT models.*, label FROM models JOIN classes ON classes.id = class_id
         WHERE models.set_id = ? ORDER BY models.id""",
         in_set,
     )
-    snapshot = Snapshot(
+    return Snapshot(
         images=[
-            _Image(name=row["name"], path=files.path(row["file"]), mask_png=row["mask_png"])
+            _Image(
+                id=row["id"],
+                name=row["name"],
+                path=files.path(row["file"]),
+                mask_png=row["mask_png"],
+            )
             for row in pictures
         ],
         models=[
             _Model(
+                id=row["id"],
                 label=row["label"],
                 window=window_of(row),
+                advance=advance_of(row),
                 instances=instances[row["id"]],
                 mask_png=row["mask_png"],
             )
@@ -89,8 +122,6 @@ def take_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
             if row["id"] in instances
         ],
     )
-    files.hold(snapshot.digests)
-    return snapshot
 
 
 class _ImagesOnDisk(Sequence[SampleImage]):

@@ -1,6 +1,7 @@
-"""The child process: reads one order from standard input, and reports on standard output."""
+"""The child process: reads orders from standard input, and reports on standard output."""
 
 import os
+import queue
 import sys
 import threading
 import time
@@ -17,8 +18,10 @@ from teachline.server.learning.orders import (
     CompileOrder,
     Done,
     Failure,
+    LearnOrder,
     Order,
     Progress,
+    Proposal,
     Report,
 )
 
@@ -46,26 +49,37 @@ class _Reporter:
 
 
 def main() -> None:
-    """Carry out one order."""
+    """Carry out one order after the other."""
     # What an engine prints must not mix with the reports.
     reporter = _Reporter(os.fdopen(os.dup(1), "w", encoding="utf-8"))
     os.dup2(2, 1)
-    order = ORDERS.validate_json(sys.stdin.buffer.readline())
-    threading.Thread(target=_exit_with_the_server, daemon=True).start()
-    try:
-        with on_compile(lambda: reporter.progress(0.0, COMPILING)):
-            _carry_out(order, reporter)
-    except Exception as error:
-        failure = explain(error)
-        reporter.send(Failure(reason=failure.reason, message=str(failure)))
-    else:
-        reporter.send(Done())
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(lines,), daemon=True).start()
+    while True:
+        order = ORDERS.validate_json(lines.get())
+        try:
+            with on_compile(lambda: reporter.progress(0.0, COMPILING)):
+                reporter.send(Done(proposals=_carry_out(order, reporter)))
+        except Exception as error:
+            failure = explain(error)
+            reporter.send(Failure(reason=failure.reason, message=str(failure)))
 
 
-def _carry_out(order: Order, reporter: _Reporter) -> None:
-    if isinstance(order, CompileOrder):
-        ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load()
-        return
+def _carry_out(order: Order, reporter: _Reporter) -> list[Proposal]:
+    match order:
+        case CompileOrder():
+            ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load()
+        case LearnOrder():
+            _learn(order, reporter)
+        case _:
+            # A learn job starts faster without these.
+            from teachline.server.learning import aids
+
+            return aids.propose(order)
+    return []
+
+
+def _learn(order: LearnOrder, reporter: _Reporter) -> None:
     engine = get_engine(order.provenance.engine)
     options = engine.options.parse(order.parameters)
     state = engine.learn(order.snapshot.samples(), options, LearnContext(reporter.progress))
@@ -75,9 +89,10 @@ def _carry_out(order: Order, reporter: _Reporter) -> None:
     order.output.write_bytes(ClassifierFile(order.provenance, time.time_ns(), state).to_bytes())
 
 
-def _exit_with_the_server() -> None:
-    """The server holds standard input open for as long as it lives."""
-    os.read(0, 1)
+def _listen(lines: queue.SimpleQueue[bytes]) -> None:
+    """Pass orders on. The server holds standard input open for as long as it lives."""
+    for line in sys.stdin.buffer:
+        lines.put(line)
     os._exit(1)
 
 

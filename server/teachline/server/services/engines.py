@@ -9,7 +9,7 @@ from teachline.server.store.paging import page_size
 from teachline.v1 import classifier_pb2, parameters_pb2
 
 _log = logging.getLogger(__name__)
-_TASKS = {"find": classifier_pb2.TASK_FIND}
+_TASKS = {"find": classifier_pb2.TASK_FIND, "read": classifier_pb2.TASK_READ}
 _TYPES = {
     "boolean": parameters_pb2.PARAMETER_TYPE_FLAG,
     "integer": parameters_pb2.PARAMETER_TYPE_INTEGER,

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from teachline.server import fields
 from teachline.server.config import Settings
@@ -10,7 +11,11 @@ from teachline.server.errors import ServiceError, busy, explain, invalid_field
 from teachline.server.frame_queue import MAX_QUEUE_SIZE, FrameQueue
 from teachline.server.searching import Frame, Searcher
 from teachline.server.services.boundary import Context
+from teachline.server.tasks.find import FIND
+from teachline.server.tasks.read import READ
+from teachline.server.tasks.task import RequestT, ResponseT, Task
 from teachline.v1 import error_pb2, search_pb2_grpc, stream_pb2
+from teachline.v1.read_pb2 import ReadRequest, ReadResponse, ReadStreamRequest
 from teachline.v1.search_pb2 import FindRequest, FindResponse, FindStreamRequest
 
 _NEWEST_ONLY: dict[int, bool] = {
@@ -55,16 +60,35 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         )
 
     async def Find(self, request: FindRequest, context: Context) -> FindResponse:
-        with self._calls.take():
-            return await self._searcher.find(self._receive(request, context))
+        return await self._call(FIND, request, context)
 
-    async def FindStream(
+    async def Read(self, request: ReadRequest, context: Context) -> ReadResponse:
+        return await self._call(READ, request, context)
+
+    def FindStream(
         self, request_iterator: AsyncIterator[FindStreamRequest], context: Context
     ) -> AsyncIterator[FindResponse]:
+        return self._stream(FIND, request_iterator, context)
+
+    def ReadStream(
+        self, request_iterator: AsyncIterator[ReadStreamRequest], context: Context
+    ) -> AsyncIterator[ReadResponse]:
+        return self._stream(READ, request_iterator, context)
+
+    async def _call(
+        self, task: Task[RequestT, ResponseT], request: RequestT, context: Context
+    ) -> ResponseT:
+        with self._calls.take():
+            frame = self._searcher.receive(task, request, context.time_remaining())
+            return await self._searcher.answer(frame)
+
+    async def _stream(
+        self, task: Task[RequestT, ResponseT], messages: AsyncIterator[Any], context: Context
+    ) -> AsyncIterator[ResponseT]:
         with self._streams.take():
             await context.send_initial_metadata(())
-            queue = FrameQueue()
-            reading = asyncio.create_task(self._read(request_iterator, context, queue))
+            queue = FrameQueue[RequestT, ResponseT]()
+            reading = asyncio.create_task(self._read(task, messages, context, queue))
             reading.add_done_callback(lambda _: queue.close())
             self._readers.add(reading)
             try:
@@ -82,13 +106,14 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         for reading in self._readers:
             reading.cancel()
 
-    def _receive(self, request: FindRequest, context: Context) -> Frame:
-        return self._searcher.receive(request, context.time_remaining())
-
     async def _read(
-        self, messages: AsyncIterator[FindStreamRequest], context: Context, queue: FrameQueue
+        self,
+        task: Task[RequestT, ResponseT],
+        messages: AsyncIterator[Any],
+        context: Context,
+        queue: FrameQueue[RequestT, ResponseT],
     ) -> None:
-        first = await anext(messages, FindStreamRequest())
+        first: Any = await anext(messages, FindStreamRequest())
         options = first.options
         fields.choice(options.policy, "options.policy", _NEWEST_ONLY)
         if options.queue_size > MAX_QUEUE_SIZE:
@@ -96,12 +121,12 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         size = options.queue_size or self._queue_size
         queue.set_policy(size, newest_only=_NEWEST_ONLY[options.policy])
         if first.HasField("request"):
-            await queue.put(self._receive(first.request, context))
+            await queue.put(self._searcher.receive(task, first.request, context.time_remaining()))
         async for message in messages:
-            await queue.put(self._receive(message.request, context))
+            await queue.put(self._searcher.receive(task, message.request, context.time_remaining()))
 
-    async def _answer(self, frame: Frame) -> FindResponse:
+    async def _answer(self, frame: Frame[RequestT, ResponseT]) -> ResponseT:
         try:
-            return await self._searcher.find(frame)
+            return await self._searcher.answer(frame)
         except Exception as error:
             return frame.refusal(explain(error))

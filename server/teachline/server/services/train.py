@@ -8,10 +8,12 @@ from google.protobuf.empty_pb2 import Empty
 
 from teachline.server import fields, images, uploads
 from teachline.server.errors import ServiceError, invalid_field
+from teachline.server.learning.assistant import Assistant
 from teachline.server.services.boundary import Context
-from teachline.server.store import instances, models, training_images, training_sets
+from teachline.server.store import instances, marking, models, training_images, training_sets
 from teachline.server.store.store import Store
 from teachline.server.store.training_images import NewImage
+from teachline.v1 import teaching_aids_pb2 as aids_pb
 from teachline.v1 import train_pb2 as pb
 from teachline.v1 import train_pb2_grpc
 from teachline.v1.image_pb2 import Pixels
@@ -20,8 +22,9 @@ from teachline.v1.image_pb2 import Pixels
 class TrainService(train_pb2_grpc.TrainServiceServicer):
     """See train.proto."""
 
-    def __init__(self, store: Store, max_pixels: int) -> None:
+    def __init__(self, store: Store, assistant: Assistant, max_pixels: int) -> None:
         self._store = store
+        self._assistant = assistant
         self._max_pixels = max_pixels
 
     async def CreateTrainingSet(
@@ -153,6 +156,8 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
     async def CreateInstance(
         self, request: pb.CreateInstanceRequest, context: Context
     ) -> pb.Instance:
+        if request.HasField("snap"):
+            return await self._assistant.snap(request)
         return await self._store.run(instances.create_instance, request)
 
     async def GetInstance(self, request: pb.GetInstanceRequest, context: Context) -> pb.Instance:
@@ -170,6 +175,25 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
 
     async def DeleteInstance(self, request: pb.DeleteInstanceRequest, context: Context) -> Empty:
         await self._store.run(instances.delete_instance, request)
+        return Empty()
+
+    async def SuggestInstances(
+        self, request: aids_pb.SuggestInstancesRequest, context: Context
+    ) -> aids_pb.SuggestInstancesResponse:
+        return await self._assistant.suggest(request)
+
+    async def ResolveSuggestions(
+        self, request: aids_pb.ResolveSuggestionsRequest, context: Context
+    ) -> pb.AddedInstances:
+        return await self._store.run(marking.resolve_suggestions, request)
+
+    async def TeachLine(
+        self, request: aids_pb.TeachLineRequest, context: Context
+    ) -> pb.AddedInstances:
+        return await self._assistant.teach_line(request)
+
+    async def SetAdvance(self, request: aids_pb.SetAdvanceRequest, context: Context) -> Empty:
+        await self._store.run(models.set_advance, request)
         return Empty()
 
     async def _write_image(

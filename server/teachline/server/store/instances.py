@@ -6,7 +6,7 @@ from teachline.server.errors import invalid_field
 from teachline.server.store.paging import page
 from teachline.server.store.store import Database, Row
 from teachline.server.store.training_sets import edited_set_id, member, set_id
-from teachline.v1 import geometry_pb2, train_pb2
+from teachline.v1 import train_pb2
 
 
 def window_of(model: Row) -> Window:
@@ -18,6 +18,11 @@ def window_of(model: Row) -> Window:
 def pose_of(instance: Row) -> Pose:
     """Return an instance's pose."""
     return Pose(instance["x"], instance["y"], instance["angle_deg"], instance["scale"])
+
+
+def advance_of(model: Row) -> Point | None:
+    """Return a model's advance vector, if it has one."""
+    return None if model["advance_x"] is None else Point(model["advance_x"], model["advance_y"])
 
 
 def require_inside(window: Window, pose: Pose, image: Row) -> None:
@@ -102,10 +107,9 @@ def _check(database: Database, in_set: int, model_id: int, image_id: int, pose: 
 
 
 def _message(row: Row) -> train_pb2.Instance:
-    position = geometry_pb2.Point2(x=row["x"], y=row["y"])
     return train_pb2.Instance(
         id=row["id"],
         model_id=row["model_id"],
         image_id=row["image_id"],
-        pose=geometry_pb2.Pose2(position=position, angle_deg=row["angle_deg"], scale=row["scale"]),
+        pose=fields.pose_message(pose_of(row)),
     )

@@ -1,13 +1,20 @@
 """Transactions on models."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from teachline.engines.geometry import Point, Pose
+from teachline.engines.geometry import Point, Pose, Window
 from teachline.server import fields, images
 from teachline.server.errors import invalid_field
-from teachline.server.store.instances import insert_instance, pose_of, require_inside, window_of
+from teachline.server.store.instances import (
+    advance_of,
+    insert_instance,
+    pose_of,
+    require_inside,
+    window_of,
+)
 from teachline.server.store.paging import page
 from teachline.server.store.store import Database, Row
 from teachline.server.store.training_images import EncodedMask, NewImage, fitting, insert_image
@@ -21,6 +28,7 @@ from teachline.server.store.training_sets import (
 )
 from teachline.v1 import train_pb2
 from teachline.v1.geometry_pb2 import Point2, Rect
+from teachline.v1.teaching_aids_pb2 import SetAdvanceRequest
 
 _MODELS = """
     SELECT *,
@@ -86,7 +94,9 @@ def update_model(
     database: Database, request: train_pb2.UpdateModelRequest, mask: EncodedMask | None
 ) -> train_pb2.Model:
     """See UpdateModel."""
-    changed = fields.changed(request.update_mask, "label", "window", "reference_point", "mask")
+    changed = fields.changed(
+        request.update_mask, "label", "window", "reference_point", "mask", "advance"
+    )
     in_set = edited_set_id(database, request.training_set)
     old = member(database, in_set, "model", request.id)
     if "label" in changed:
@@ -104,7 +114,24 @@ def update_model(
         else:
             png = old["mask_png"] and _recut(old["mask_png"], _rect(old), window)
         database.execute("UPDATE models SET mask_png = ? WHERE id = ?", (png, request.id))
+    if "advance" in changed:
+        query = "UPDATE models SET advance_x = ?, advance_y = ? WHERE id = ?"
+        database.execute(query, (*_advance(request), request.id))
     return get_model(database, request.training_set, request.id)
+
+
+def set_advance(database: Database, request: SetAdvanceRequest) -> None:
+    """See SetAdvance."""
+    query = "UPDATE models SET advance_x = ?, advance_y = ? WHERE set_id = ?"
+    database.execute(query, (*_advance(request), edited_set_id(database, request.training_set)))
+
+
+def insert_model(database: Database, in_set: int, label: str, window: Window, at: Pose) -> int:
+    """Record a model without an instance, with its reference point about at a pose's position."""
+    left, top = round(at.x - window.reference.x), round(at.y - window.reference.y)
+    rect = Rect(x=left, y=top, width=window.width, height=window.height)
+    reference = Point(left + window.reference.x, top + window.reference.y)
+    return _insert(database, in_set, ensure_class(database, in_set, label), rect, reference, None)
 
 
 def delete_model(database: Database, request: train_pb2.DeleteModelRequest) -> None:
@@ -169,6 +196,17 @@ def _recut(png: bytes, old: Rect, new: Rect) -> bytes:
     return images.mask_to_file(mask)
 
 
+def _advance(
+    request: train_pb2.UpdateModelRequest | SetAdvanceRequest,
+) -> Point | tuple[None, None]:
+    if not request.HasField("advance"):
+        return None, None
+    advance = fields.point(request.advance, "advance")
+    if math.hypot(*advance) < 1:
+        raise invalid_field("advance must be at least one pixel long.")
+    return advance
+
+
 def _checked(window: Rect) -> Rect:
     if not 0 < window.width * window.height < 2**30:
         raise invalid_field(f"A window cannot be {window.width}x{window.height} pixels.")
@@ -192,7 +230,9 @@ def _rect(row: Row) -> Rect:
 
 
 def _message(row: Row) -> train_pb2.Model:
+    advance = advance_of(row)
     return train_pb2.Model(
+        advance=advance and Point2(x=advance.x, y=advance.y),
         id=row["id"],
         label=row["label"],
         window=_rect(row),

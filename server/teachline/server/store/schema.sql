@@ -40,6 +40,8 @@ CREATE TABLE models (
     height INTEGER NOT NULL,
     reference_x REAL NOT NULL,
     reference_y REAL NOT NULL,
+    advance_x REAL,
+    advance_y REAL,
     mask_png BLOB
 );
 CREATE INDEX models_by_set ON models (set_id);
@@ -58,6 +60,16 @@ CREATE TABLE instances (
 CREATE INDEX instances_by_set ON instances (set_id);
 CREATE INDEX instances_by_model ON instances (model_id);
 CREATE INDEX instances_by_image ON instances (image_id);
+
+-- Suggestions that were turned down.
+CREATE TABLE rejections (
+    model_id INTEGER NOT NULL REFERENCES models ON DELETE CASCADE,
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    x REAL NOT NULL,
+    y REAL NOT NULL
+);
+CREATE INDEX rejections_by_model ON rejections (model_id);
+CREATE INDEX rejections_by_image ON rejections (image_id);
 
 CREATE TABLE classifiers (
     name TEXT PRIMARY KEY,

@@ -2,12 +2,12 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.resources import files as package_files
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -70,12 +70,13 @@ class Store:
 
     async def write(self, content: bytes, held: list[str]) -> str:
         """Write a file, and add it to the list from `holding`. It needs `files.sync` to last."""
-        writing = asyncio.create_task(asyncio.to_thread(self.files.write_held, content))
-        try:
-            return await asyncio.shield(writing)
-        finally:
-            # A thread cannot be cancelled, and its hold must still be undone.
-            held.append(await writing)
+
+        def write_and_list() -> str:
+            digest = self.files.write_held(content)
+            held.append(digest)
+            return digest
+
+        return await finish_anyway(asyncio.to_thread(write_and_list))
 
     async def let_go(self, digests: list[str]) -> None:
         """Undo one hold on each file, and delete those that nothing needs any more."""
@@ -87,6 +88,15 @@ class Store:
             used = self._database.execute("SELECT 1 FROM used_files WHERE file = ?", (digest,))
             if used.fetchone() is None:
                 self.files.delete_unless_held(digest)
+
+
+async def finish_anyway(work: Coroutine[Any, Any, Result]) -> Result:
+    """Wait for work on a thread even when cancelled, so that what it holds can be let go."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        await asyncio.wait([task])
 
 
 def timestamp(nanoseconds: int) -> Timestamp:

@@ -1,0 +1,40 @@
+"""What the kinds of search share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from teachline.engines.contract import Task as TaskName
+from teachline.engines.samples import Image
+from teachline.server import fields
+from teachline.v1.read_pb2 import ReadRequest, ReadResponse
+from teachline.v1.search_pb2 import FindRequest, FindResponse
+
+LONGEST_REQUEST_ID = 256
+RequestT = TypeVar("RequestT", bound=FindRequest | ReadRequest)
+ResponseT = TypeVar("ResponseT", bound=FindResponse | ReadResponse)
+# Runs a model on a frame's pixels, and returns what then writes the response.
+Question = Callable[[Any, Image], Callable[[], ResponseT]]
+
+
+@dataclass(frozen=True)
+class Task(Generic[RequestT, ResponseT]):
+    """`name` is that of the model's method. `question` checks a request, given its deadline."""
+
+    name: TaskName
+    response_type: Callable[..., ResponseT]
+    question: Callable[[RequestT, float], Question[ResponseT]]
+
+
+def query_fields(request: FindRequest | ReadRequest, deadline: float) -> dict[str, Any]:
+    """Check the fields that every request has, and return those of `Query`."""
+    fields.text(request.request_id, "request_id", LONGEST_REQUEST_ID)
+    overrides = fields.parameters(request.parameters)
+    if request.HasField("min_score"):
+        overrides["min_score"] = fields.number(request.min_score, "min_score", 0, 1)
+    return {
+        "max_results": request.max_results or None,
+        "region": fields.region(request.region) if request.HasField("region") else None,
+        "overrides": overrides,
+        "deadline": deadline,
+    }
