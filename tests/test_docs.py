@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.processes import teachline_server
-from tests.scenes import FRAME, TEMPLATE, encoded
+from tests.scenes import FRAME, TEMPLATE, encoded, line
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,6 +19,8 @@ def _pictures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("part.png").write_bytes(encoded(TEMPLATE))
     Path("frame.png").write_bytes(encoded(FRAME))
+    Path("font.png").write_bytes(encoded(line("0123456789")))
+    Path("code.png").write_bytes(encoded(line("20310518", seed=1)))
 
 
 def examples(page, language):
@@ -31,6 +33,7 @@ def test_python_examples(tmp_path):
         code = examples("docs/python.md", "python").replace("127.0.0.1:50051", server.address)
         printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "part 2 failed: INVALID_IMAGE" in printed
+    assert 'different Character 6 is "5", not "6".' in printed
     assert "Match(label='bracket'" in printed
 
 
@@ -40,6 +43,7 @@ def test_command_line_examples(tmp_path, monkeypatch):
     with teachline_server(tmp_path / "data"):
         printed = subprocess.check_output(["sh", "-ec", examples("docs/cli.md", "sh")], text=True)
     assert printed.count("1 found") == 2
+    assert '"20310518" is verified.' in printed
     assert Path("found.png").exists()
 
 

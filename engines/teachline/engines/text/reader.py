@@ -40,6 +40,11 @@ class Line(NamedTuple):
     substance: float
     evidence: float
 
+    def is_print(self, min_length: int, is_faint: bool) -> bool:
+        """Tell whether it is a line at all. Faint scratches often look like a row of bars."""
+        substance = 0.72 * self.readable if is_faint else 0.6 * min_length
+        return self.readable >= min_length and self.substance >= substance and self.evidence > 0
+
     @property
     def is_clear(self) -> bool:
         """Whether it is beyond doubt a line of print."""
@@ -99,9 +104,8 @@ class LineReader:
                     return _apart(lines), False
                 if not any(_settles(line, band) for line in lines):
                     line = self._line(pyramid, top_level, band, min_score)
-                    is_long = line.readable >= layout.min_length
-                    if is_long and line.substance >= 0.6 * layout.min_length and line.evidence > 0:
-                        lines.append(line)
+                    is_faint = thin or min_contrast < layout.attempts[0].min_contrast
+                    lines += [line] if line.is_print(layout.min_length, is_faint) else []
             if any(line.is_clear for line in lines):
                 break
         return _apart(lines), complete
