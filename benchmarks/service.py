@@ -20,7 +20,6 @@ from teachline.cli import demo_cell
 from teachline.client import Client, FindResult, Sample
 from teachline.engines.samples import Image
 from teachline.server.images import encode_png
-from teachline.server.tuning import tune_process
 
 CLASSIFIER = "bracket"
 
@@ -109,8 +108,6 @@ def first_answer_seconds(data: Path, frame: Image) -> float:
 def main() -> None:
     """Print the tables."""
     short = parse_arguments(__doc__).short
-    # Both clients get the allocator that both servers have.
-    tune_process()
     frame, rounds = demo_cell.frame(0)[0], 1 if short else 5
     with tempfile.TemporaryDirectory() as scratch:
         data, file = Path(scratch, "data"), Path(scratch, "frame.png")

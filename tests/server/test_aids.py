@@ -101,6 +101,17 @@ def test_typed_text_that_does_not_fit_adds_nothing(client, name):
     assert len(client.teach_line(name, image, "2031", region=Region((107, 100), 126, 60))) == 4
 
 
+def test_typing_again_replaces_the_marks(client, name):
+    client.create_training_set(name)
+    image = client.create_image(name, line("2031")).id
+    client.teach_line(name, image, "2081")
+    corrected = client.teach_line(name, image, "2031")
+    assert client.list_instances(name) == corrected
+    assert sorted(model.label for model in client.list_models(name)) == list("0123")
+    with refused(Reason.ALREADY_EXISTS, f"Instance {corrected[0].id} "):
+        client.snap_instance(name, corrected[0].model_id, image, Pose((62, 101)))
+
+
 def test_typing_on_from_an_instance_follows_advance_vectors(client, name, marked):
     image, _, seven = marked
     client.set_advance(name, (PITCH, 0))

@@ -38,6 +38,11 @@ def test_verified_needs_a_whole_line_for_each_expected_one(client, digits, expec
     assert client.read(digits, PAGE, expect=expect).verified == verified
 
 
+def test_one_character_is_a_line_only_when_it_is_expected(client, digits):
+    assert client.read(digits, line("4")).tokens == ()
+    assert client.read(digits, line("4"), expect="4").verified
+
+
 def test_faults_are_named(client, digits):
     first, second, third = client.read(digits, PAGE, expect=["4701", "20310618", "99"]).checks
     assert (first.token_index, second.token_index, third.token_index) == (1, 0, None)

@@ -75,6 +75,8 @@ class ReadQuery(Query):
 
     # A regular expression that each line must match as a whole. Empty for any text.
     format: str = ""
+    # Whether a line of one character is expected, which is otherwise taken for clutter.
+    wants_single: bool = False
 
 
 class Match(NamedTuple):

@@ -1,7 +1,9 @@
 """Turns the rows that kernels find into matches, many at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from teachline.engines.kernels import kernel
 from teachline.engines.placement import Placement, moved_by, placement_at
 
 Table = NDArray[np.float64]
+Named = TypeVar("Named", Point, Pose, Match)
 
 
 class MatchMaker:
@@ -42,11 +45,16 @@ class MatchMaker:
             float(view.x), float(view.y), math.radians(view.angle_deg), float(view.scale), 1.0
         )
         columns = _in_frame(self._points, indexes, placements, at).tolist()
-        poses = map(Pose, *columns[:2], *columns[10:])
-        corners = zip(*(map(Point, *columns[at : at + 2]) for at in (2, 4, 6, 8)), strict=True)
+        poses = _many(Pose, *columns[:2], *columns[10:])
+        corners = zip(*(_many(Point, *columns[at : at + 2]) for at in (2, 4, 6, 8)), strict=True)
         labels = [self._labels[index] for index in indexes.tolist()]
         own = [None] * len(labels) if measures is None else measures.tolist()
-        return list(map(Match, labels, poses, scores.clip(0, 1).tolist(), corners, own))
+        return list(_many(Match, labels, poses, scores.clip(0, 1).tolist(), corners, own))
+
+
+def _many(kind: type[Named], *fields: Iterable[Any]) -> Iterator[Named]:
+    """Build named tuples from their columns, without a call of Python code for each."""
+    return map(tuple.__new__, repeat(kind), zip(*fields, strict=True))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Settings of the whole process that make frames cheaper."""
 
 import ctypes
+import gc
 import platform
 
 import cv2
@@ -16,6 +17,9 @@ def tune_process() -> None:
     threadpool_limits(1)
     # The server tells callers of damaged files itself.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    # Otherwise each full collection walks all that was imported, in the middle of a frame.
+    gc.collect()
+    gc.freeze()
     if platform.libc_ver()[0] == "glibc":
         # By default every frame is mapped afresh, and each of its pages then faults.
         libc = ctypes.CDLL(None)

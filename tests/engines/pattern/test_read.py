@@ -9,6 +9,7 @@ from benchmarks.models import learn
 from benchmarks.reading import texts, typed_samples
 from teachline.engines import drawing
 from teachline.engines.contract import ReadQuery
+from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.geometry import Point, Pose, Region
 from teachline.engines.samples import SampleImage, Samples
 from teachline.engines.text import fonts
@@ -157,6 +158,45 @@ def test_half_printed_character_fails(digits, reading, place, half):
     assert place in [index for _, index in wrong]
 
 
+@pytest.mark.parametrize("place", [0, 3, 6])
+@pytest.mark.parametrize("mark", ["solid", "faint"])
+def test_mark_without_strokes_is_no_blank(digits, place, mark):
+    text = "865340"[:place] + " " + "865340"[place:]
+    inked, x = fonts.print_text((520, 200), text, Pose(90, 100), Style()), round(90 + place * PITCH)
+    if mark == "solid":
+        inked[83:118, x - 12 : x + 13] = 1
+    else:
+        inked += 0.25 * fonts.print_text((520, 200), "8", Pose(x, 100), Style())
+    frame = drawing.photograph(210 - 160 * inked, noise=2)
+    assert faults(digits, frame, "865340") == [("extra", place)]
+
+
+def test_several_faint_characters_are_not_hidden_by_a_second_look(digits):
+    inked = fonts.print_text((520, 200), "498553", Pose(60, 100), Style())
+    inked += 0.28 * fonts.print_text((520, 200), "      888", Pose(60, 100), Style())
+    assert faults(digits, drawing.photograph(210 - 160 * inked, noise=2), "498553")
+
+
+@pytest.mark.parametrize("text", ["27/07/27", "727", "AVA", "77"])
+def test_diagonal_strokes_are_not_taken_for_slant(text):
+    glyphs = [(one, typeset(one)[72:120, 26:62]) for one in "0247/AVTD"]
+    model = learn("pattern", Samples.of_templates(glyphs))
+    assert faults(model, typeset(text), text) == []
+
+
+def test_neighbours_do_not_overrule_a_clear_character():
+    glyphs = [(one, typeset(one)[72:120, 26:62]) for one in "0OLT"]
+    assert faults(learn("pattern", Samples.of_templates(glyphs)), typeset("L0T"), "L0T") == []
+
+
+@pytest.mark.parametrize("kept", [slice(0, 92), slice(91, 520)])
+@pytest.mark.parametrize("second", "137")
+def test_half_printed_character_fails_in_a_short_code(digits, second, kept):
+    inked = fonts.print_text((520, 200), "4", Pose(60, 100), Style())
+    inked[:, kept] += fonts.print_text((520, 200), second, Pose(91.5, 100), Style())[:, kept]
+    assert faults(digits, drawing.photograph(210 - 160 * inked, noise=2), f"4{second}")
+
+
 def test_generated_codes_pass_only_when_sound():
     model = learn("pattern", printed_codes.taught())
     for fault in ("none", *printed_codes.FAULTS):
@@ -181,6 +221,19 @@ def test_format_leaves_out_other_lines_and_forces_no_character(digits, reading):
     query = ReadQuery(format=r"\d{8}", overrides={"reading": reading})
     assert texts(digits, frame, query) == ["20310518", "2031?518"]
     assert texts(digits, line("1734"), replace(query, format="1234")) == ["1?34"]
+
+
+def test_format_does_not_make_a_stale_date_pass():
+    model, frame = learn("pattern", Samples([], []), font="dot_matrix"), line("05/20")
+    lenient = {"format": r"\d\d/2[6-9]", "overrides": {"max_damage": 1}}
+    assert texts(model, frame, ReadQuery(**lenient)) == ["05/2?"]
+    for year in "6789":
+        assert faults(model, frame, f"05/2{year}", **lenient)
+
+
+def test_view_that_would_dwarf_its_frame_is_refused(digits):
+    with pytest.raises(InvalidOptionsError, match="too large"):
+        digits.read(np.zeros((60, 22_000), np.uint8), ReadQuery(overrides={"axes_angle_deg": 45}))
 
 
 def test_region_starts_lines_and_turns_them(digits):

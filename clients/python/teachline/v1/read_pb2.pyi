@@ -219,7 +219,7 @@ class Character(_message.Message):
     score: _builtins.float
     """How like that class it is, from 0 to 1."""
     runner_up: _builtins.str
-    """The next best class that the format allows. Empty if there is none."""
+    """The best other class, but for look-alikes that the format rules out. Empty if there is none."""
     runner_up_score: _builtins.float
     """The runner-up's score, from 0 to 1."""
     damage: _builtins.float

@@ -393,7 +393,8 @@ class TrainServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def TeachLine(self, request, context):
-        """Marks each character of a text in a picture: all of them or, on any error, none.
+        """Marks each character of a text in a picture: all of them or, on any error, none. They replace
+        the instances in their places, and any model that is left without one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -95,7 +95,9 @@ class TrainServiceStub:
     ResolveSuggestions: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.ResolveSuggestionsRequest, _train_pb2.AddedInstances]
     """Accepts and rejects suggestions: all of them or, on any error, none."""
     TeachLine: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.TeachLineRequest, _train_pb2.AddedInstances]
-    """Marks each character of a text in a picture: all of them or, on any error, none."""
+    """Marks each character of a text in a picture: all of them or, on any error, none. They replace
+    the instances in their places, and any model that is left without one.
+    """
     SetAdvance: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.SetAdvanceRequest, _empty_pb2.Empty]
     """Sets the advance vector of every model at once."""
 
@@ -163,7 +165,9 @@ class TrainServiceAsyncStub(TrainServiceStub):
     ResolveSuggestions: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.ResolveSuggestionsRequest, _train_pb2.AddedInstances]  # type: ignore[assignment]
     """Accepts and rejects suggestions: all of them or, on any error, none."""
     TeachLine: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.TeachLineRequest, _train_pb2.AddedInstances]  # type: ignore[assignment]
-    """Marks each character of a text in a picture: all of them or, on any error, none."""
+    """Marks each character of a text in a picture: all of them or, on any error, none. They replace
+    the instances in their places, and any model that is left without one.
+    """
     SetAdvance: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.SetAdvanceRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Sets the advance vector of every model at once."""
 
@@ -402,7 +406,9 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _teaching_aids_pb2.TeachLineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_train_pb2.AddedInstances, _abc.Awaitable[_train_pb2.AddedInstances]]:
-        """Marks each character of a text in a picture: all of them or, on any error, none."""
+        """Marks each character of a text in a picture: all of them or, on any error, none. They replace
+        the instances in their places, and any model that is left without one.
+        """
 
     @_abc_1.abstractmethod
     def SetAdvance(

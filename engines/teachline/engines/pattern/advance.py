@@ -138,9 +138,7 @@ class AdvanceReader:
             bests.append({classes[int(hit[PATTERN])]: hit for hit in ranked})
             for number, hit in bests[-1].items():
                 row[number] = max(0.0, hit[SCORE])
-        choices = choose_classes(
-            scores, [cell.after_space for cell in cells], labels, demands.format
-        )
+        choices = choose_classes(scores, [cell.after_space for cell in cells], labels, demands)
         if choices is None:
             return None
         hits = [

@@ -11,8 +11,9 @@ from teachline.engines.pyramid import Channel, build_pyramid, single_channel
 from teachline.engines.ranges import Bounds
 from teachline.engines.samples import Image
 
-# A scale below 1 enlarges the view; it is refused beyond this many pixels.
-MAX_VIEW_PIXELS = 300_000_000
+# A small scale or a turn enlarges the view. It may have this many times the frame's pixels,
+# or so many.
+_MOST_GROWTH, _ALWAYS_ALLOWED = 5, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,10 @@ def make_view(
     columns, rows = math.ceil(right - 1e-9) - left + 1, math.ceil(bottom - 1e-9) - top + 1
     if min(columns, rows) < 2:
         return None
-    if columns * rows > MAX_VIEW_PIXELS:
-        raise InvalidOptionsError("At this axes_scale the frame would be too large; give a region.")
+    if columns * rows > max(_MOST_GROWTH * width * height, _ALWAYS_ALLOWED):
+        raise InvalidOptionsError(
+            "Seen at this turn and scale the frame would be too large; cut it, or give a region."
+        )
     pose = axes.carrying(Pose(left, top))
     if axes == IDENTITY:
         grey = single_channel(image[top : top + rows, left : left + columns], channel)

@@ -39,7 +39,7 @@ class Lettering:
     darks: tuple[bool, ...]
     one_font: bool
 
-    def layout(self, options: PatternOptions, *, in_region: bool) -> Layout:
+    def layout(self, options: PatternOptions, *, takes_single: bool) -> Layout:
         """Return which lines a request looks for."""
         least = options.min_height_px or min(self.heights[0], options.max_height_px or np.inf)
         most = options.max_height_px or max(self.heights[1], least)
@@ -60,7 +60,7 @@ class Lettering:
             if darks
         ]
         attempts.append(attempts[-1]._replace(darks=orders[options.polarity][0], thin=True))
-        min_length = options.min_length or (1 if in_region else 2)
+        min_length = options.min_length or (1 if takes_single else 2)
         return Layout(heights=(least, most), min_length=min_length, attempts=attempts)
 
 
@@ -134,7 +134,7 @@ def _false_characters(
     """Return what is read, outside the mask, in the pictures that have no instance."""
     reader, layout = (
         LineReader(lettering.alphabet, labels),
-        lettering.layout(options, in_region=False),
+        lettering.layout(options, takes_single=False),
     )
     marked = {instance.image for model in samples.models for instance in model.instances}
     false = []

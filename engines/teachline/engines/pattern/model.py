@@ -37,7 +37,7 @@ class _Request:
 
     options: PatternOptions
     settings: Settings | None
-    # Without a region, and with one.
+    # For lines of at least two characters, and of one.
     layouts: tuple[Layout, ...]
 
 
@@ -112,7 +112,9 @@ class PatternModel:
 
     def _prepare(self, overrides: tuple[tuple[str, Value], ...]) -> _Request:
         options, lettering = self._options.for_request(dict(overrides)), self._lettering
-        layouts = [lettering.layout(options, in_region=one) for one in (False, True) if lettering]
+        layouts = [
+            lettering.layout(options, takes_single=one) for one in (False, True) if lettering
+        ]
         settings = self._search.settings(options) if self._search else None
         return _Request(options, settings, tuple(layouts))
 
@@ -133,7 +135,7 @@ class PatternModel:
         if view is None:
             return Reading([])
         reader = AdvanceReader(search, view, settings, options.expectation_radius, query.overdue)
-        min_length = options.min_length or (1 if query.region else 2)
+        min_length = options.min_length or (1 if _takes_single(query) else 2)
         tokens = top_first(reader.tokens(self._labels, demands, min_length))
         return Reading([view.token_in_frame(token) for token in tokens], not reader.complete)
 
@@ -147,7 +149,7 @@ class PatternModel:
         demands: Demands,
     ) -> Reading:
         """Read in the direction, of those that the learned range allows, that shows most."""
-        options, layout = request.options, request.layouts[query.region is not None]
+        options, layout = request.options, request.layouts[_takes_single(query)]
         span = min(360.0, options.max_angle_deg - options.min_angle_deg)
         turns, _ = even_steps(options.min_angle_deg, options.min_angle_deg + span, _VIEW_STEP_DEG)
         reach = (math.inf, _STEEPEST_LINE * max(image.shape[:2]) + 2 * layout.heights[1])
@@ -165,6 +167,10 @@ class PatternModel:
             if tokens and (merit > best[0] or not best[1]):
                 best = merit, [view.token_in_frame(token) for token in tokens]
         return Reading(best[1], cut_short=not complete)
+
+
+def _takes_single(query: ReadQuery) -> bool:
+    return query.region is not None or query.wants_single
 
 
 def _axes(options: PatternOptions, angle_deg: float, scale: float) -> Pose:

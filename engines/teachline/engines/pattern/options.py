@@ -98,7 +98,8 @@ class PatternOptions(Options):
     )
     min_length: int | None = option(
         None,
-        "Lines with fewer readable characters are passed over. By default 2, and 1 in a region.",
+        "Lines with fewer readable characters are passed over. By default 2, and 1 in a region "
+        "or when one character is expected.",
         minimum=1,
         maximum=1000,
         per_request=True,

@@ -102,9 +102,8 @@ def _test_gates(
     pixels: Image, first: int, count: int, gates: NDArray[np.int64], needs: Image, passing: Image
 ) -> None:
     """Set `passing` to 1 where every gate's bright pixel outshines its dark one by enough."""
-    for at in range(count):
-        passing[at] = 1
     for gate in range(0, GATES, 4):
+        is_first = np.uint8(gate == 0)
         # Four gates in one loop, written out so that it vectorises.
         a, b, c, d = gates[gate], gates[gate + 1], gates[gate + 2], gates[gate + 3]
         bright_a, dark_a, need_a = pixels[first + a[0] :], pixels[first + a[1] :], needs[gate]
@@ -112,7 +111,7 @@ def _test_gates(
         bright_c, dark_c, need_c = pixels[first + c[0] :], pixels[first + c[1] :], needs[gate + 2]
         bright_d, dark_d, need_d = pixels[first + d[0] :], pixels[first + d[1] :], needs[gate + 3]
         for at in range(count):
-            passing[at] &= (
+            passing[at] = (passing[at] | is_first) & (
                 _holds(bright_a[at], dark_a[at], need_a)
                 & _holds(bright_b[at], dark_b[at], need_b)
                 & _holds(bright_c[at], dark_c[at], need_c)
@@ -127,16 +126,26 @@ def _holds(bright: np.uint8, dark: np.uint8, need: np.uint8) -> np.bool_:
 
 @inner_kernel
 def _next_passing(passing: Image, words: NDArray[np.uint64], start: int, count: int) -> int:
-    """Few pixels pass, so they are looked for eight at a time. `words` is a view of `passing`."""
-    at = start
+    """Few pixels pass, so they are looked for many at a time. `words` is a view of `passing`."""
+    at, four = start, np.uint64(4)
     while at < count and not passing[np.uint64(at)]:
         at += 1
         if at & 7 == 0:
             word, last_word = np.uint64(at >> 3), np.uint64(count >> 3)
+            while word + four <= last_word and _are_blank(words, word):
+                word += four
             while word < last_word and words[word] == 0:
                 word += np.uint64(1)
             at = int(np.int64(word)) << 3
     return at
+
+
+@inner_kernel
+def _are_blank(words: NDArray[np.uint64], first: np.uint64) -> bool:
+    union = np.uint64(0)
+    for offset in range(4):
+        union |= words[first + np.uint64(offset)]
+    return bool(union == 0)
 
 
 @inner_kernel

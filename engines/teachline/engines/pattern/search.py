@@ -18,7 +18,7 @@ from teachline.engines.samples import Image
 
 MAX_CANDIDATES = 200_000
 # So many pixels, and so many of their tests, between two looks at the deadline.
-_TILE_PIXELS, _TESTS_AT_ONCE = 50_000, 20_000_000
+_TILE_PIXELS, _TESTS_AT_ONCE = 24_000, 20_000_000
 _FAINTEST_SHARE = 0.25
 
 

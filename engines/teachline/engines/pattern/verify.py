@@ -32,7 +32,7 @@ HIT_COLUMNS = 9
 _HOLDING_CONTRAST, _HOLDING_SHARE = 0.25, 0.85
 # Laying a pattern exactly raises its score by less than this.
 ROUGH_SLACK = 0.1
-_EFFORT = Effort(5, 0.1)
+_EFFORT = Effort(5, 0.2)
 
 
 class Limits(NamedTuple):

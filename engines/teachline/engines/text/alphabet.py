@@ -17,8 +17,8 @@ from teachline.engines.text.glyphs import (
     describe,
     resample,
 )
+from teachline.engines.text.rows import MIDDLE
 from teachline.engines.text.specimens import Specimen
-from teachline.engines.text.strips import MIDDLE
 
 # One letter a row, in a strip's pixels. Its WIDTH is its SPREAD_X over the usual one in its line.
 WIDTH, OWN_SPREAD_X, OWN_SPREAD_Y, OWN_LEAN, LIFT, PLACED, REFERENCE_X, REFERENCE_Y = range(8)

@@ -10,8 +10,8 @@ from teachline.engines.ranks import quantile
 from teachline.engines.text.alphabet import Alphabet
 from teachline.engines.text.bands import Table
 from teachline.engines.text.glyphs import END, MASS, START
+from teachline.engines.text.rows import HEIGHT
 from teachline.engines.text.spelling import Scores, Spelling
-from teachline.engines.text.strips import HEIGHT
 
 # Less ink than this, in pixels of a strip, is dust.
 _DUST, _FAINT_SPECK = 2.5, 0.4

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from teachline.engines.kernels import kernel
 from teachline.engines.text.bands import Table
-from teachline.engines.text.strips import HEIGHT, ROWS, Ink
+from teachline.engines.text.rows import HEIGHT, ROWS, Ink
 
 # No character has a wider gap in it.
 _WIDEST_INNER_GAP = 0.4 * HEIGHT

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from teachline.engines.kernels import inner_kernel, kernel
 from teachline.engines.text.bands import Table
-from teachline.engines.text.strips import HEIGHT, MIDDLE, ROWS, Ink
+from teachline.engines.text.rows import HEIGHT, MIDDLE, ROWS, Ink
 
 # One glyph a row, in a strip's pixels. It covers the columns from START up to END.
 START, END, MASS, CENTRE_X, CENTRE_Y, SPREAD_X, SPREAD_Y, LEAN = range(8)

@@ -28,12 +28,14 @@ from teachline.engines.text.glyphs import (
     Patch,
     resample,
 )
+from teachline.engines.text.rows import HEIGHT, MARGIN, MIDDLE, Ink
 from teachline.engines.text.spelling import Scores
-from teachline.engines.text.strips import HEIGHT, MARGIN, MIDDLE, Ink, Strip, in_frame
+from teachline.engines.text.strips import Strip, in_frame
 
 # A mark that scores less has no say in how its line is printed.
 _LIKE_ITS_LETTER = 0.6
 _LETTERS_TRIED = 4
+_FEW_VOTERS, _DAMAGE_PER_SCORE = 5, 2.5
 _CLEARLY_WHOLE = 0.2
 # Added to spreads before they are compared, as that of a thin stroke says little.
 _STROKE = 1.0
@@ -102,10 +104,13 @@ def _write_damages(
     seen = damage.blurred(seen, 1)
     own = letters[voters]
     blend = damage.line_blend(seen, alphabet.pictures, alphabet.soft_pictures, own)
-    differences = np.empty(len(voters))
+    differences, own_scores = np.empty(len(voters)), np.empty(len(voters))
     for index in range(len(voters)):
         differences[index] = _difference(seen[index], alphabet, own[index], blend)
+        own_scores[index] = cells.letter_scores[voters[index], own[index]]
     usual = damage.usual_difference(differences)
+    # A spoiled character can drag the fit along, above all a short line's. Its score still tells.
+    usual_score = quantile(own_scores, 0.5) if len(voters) >= _FEW_VOTERS else 1.0
     for index, voter in enumerate(voters):
         scores, letter, least = cells.letter_scores[voter], own[index], differences[index]
         for _ in range(_LETTERS_TRIED - 1):
@@ -113,7 +118,8 @@ def _write_damages(
             if letter < 0 or damage.damage_from(least, usual) < _CLEARLY_WHOLE:
                 break
             least = min(least, _difference(seen[index], alphabet, letter, blend))
-        damages[voter] = damage.damage_from(least, usual)
+        by_score = min(1.0, _DAMAGE_PER_SCORE * (usual_score - own_scores[index]))
+        damages[voter] = max(damage.damage_from(least, usual), by_score)
 
 
 @kernel

@@ -35,18 +35,20 @@ class Choice(NamedTuple):
 
 
 def choose_classes(
-    scores: NDArray[np.float32], spaces: Sequence[bool], labels: Sequence[str], form: Format | None
+    scores: NDArray[np.float32], spaces: Sequence[bool], labels: Sequence[str], demands: Demands
 ) -> list[Choice] | None:
     """Return a choice for each row of class scores, or None if no reading matches the format."""
     rows = scores.tolist()
     rankings = np.argsort(-scores, axis=1).tolist()
-    if form is not None:
-        return _within_format(rows, rankings, spaces, labels, form)
+    if demands.format is not None:
+        return _within_format(rows, rankings, spaces, labels, demands.format)
     choices = [
         Choice(ranking[0], ranking[1] if len(ranking) > 1 else -1, space)
         for ranking, space in zip(rankings, spaces, strict=True)
     ]
-    return _in_context(choices, rows, labels)
+    # Within one font, where damage can be judged, only a true tie is open.
+    close = demands.min_margin if demands.unreadable_damage < 1 else _CONTEXT_SAY
+    return _in_context(choices, rows, labels, close)
 
 
 def judge(
@@ -63,7 +65,7 @@ def judge(
     if choice.rival >= 0:
         rival, rival_score = labels[choice.rival], min(1.0, max(0.0, scores[choice.rival]))
     flaw: Flaw | None = None
-    if score < demands.min_score:
+    if score < demands.min_score or score < rival_score - _CONTEXT_SAY:
         flaw = "unreadable"
     elif damage > demands.max_damage or damage > demands.unreadable_damage:
         flaw = "damaged"
@@ -83,7 +85,10 @@ def _within_format(
     labels: Sequence[str],
     form: Format,
 ) -> list[Choice] | None:
-    """A rival counts only if the format allows it in that place."""
+    """A format may settle between a digit and a letter that look alike, and nothing else.
+
+    Otherwise a format for this year's dates would turn last year's into one of them.
+    """
     chosen = form.choose(labels, rows, spaces)
     if chosen is None:
         return None
@@ -92,22 +97,35 @@ def _within_format(
     choices = []
     for index, (best, space) in enumerate(zip(classes, spaced, strict=True)):
         before, after = "".join(parts[:index]) + " " * space, "".join(parts[index + 1 :])
-        others = (number for number in rankings[index] if number != best)
-        rival = next((n for n in others if form.allows(before + labels[n] + after)), -1)
-        choices.append(Choice(best, rival, space))
+        rivals = (
+            other
+            for other in rankings[index]
+            if other != best
+            and (
+                _kind(labels[other]) == _kind(labels[best])
+                or rows[index][other] > rows[index][best] + _CONTEXT_SAY
+                or form.allows(before + labels[other] + after)
+            )
+        )
+        choices.append(Choice(best, next(rivals, -1), space))
     return choices
 
 
+def _kind(label: str) -> int:
+    """Return 1 for a digit, -1 for a letter and 0 for anything else."""
+    return label.isdigit() - label.isalpha()
+
+
 def _in_context(
-    choices: list[Choice], rows: list[list[float]], labels: Sequence[str]
+    choices: list[Choice], rows: list[list[float]], labels: Sequence[str], close: float
 ) -> list[Choice]:
     """Settle close calls such as O and 0 by the nearest clear characters of the same word."""
 
     def kind(number: int) -> int:
-        return labels[number].isdigit() - labels[number].isalpha()
+        return _kind(labels[number])
 
     is_close = [
-        rival >= 0 and row[best] - row[rival] < _CONTEXT_SAY and kind(best) * kind(rival) < 0
+        rival >= 0 and row[best] - row[rival] <= close and kind(best) * kind(rival) < 0
         for (best, rival, _), row in zip(choices, rows, strict=True)
     ]
     if not any(is_close):

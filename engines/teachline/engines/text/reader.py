@@ -23,6 +23,8 @@ from teachline.engines.text.strips import Strip, cut_strip
 
 MAX_BANDS = 2000
 _MOST_REVISIONS = 8
+# With this share of marks above this score, the slant was right.
+_SOUND_SHARE, _SOUND_SCORE = 0.85, 0.92
 # In cutting a line, a mark that is like no letter counts as if it scored this.
 _UNREADABLE_SCORE = 0.6
 # A line with this share of readable marks, and this much evidence, needs no second look.
@@ -118,7 +120,7 @@ class LineReader:
         """Return a line's text from one mark on, or None if it cannot match the format."""
         cells = line.cells.starting_at(first)
         spaces = [False, *cells.after_space[1:].tolist()]
-        choices = choose_classes(cells.class_scores, spaces, self._labels, demands.format)
+        choices = choose_classes(cells.class_scores, spaces, self._labels, demands)
         if choices is None:
             return None
         classes = np.array([choice.best for choice in choices])
@@ -156,6 +158,15 @@ class LineReader:
 
     def _read_band(self, pyramid: Pyramid, top_level: int, band: Band, min_score: float) -> Line:
         strip = cut_strip(pyramid, top_level, band)
+        lines = [self._read_strip(band, strip, min_score)]
+        scores = lines[0].cells.class_scores.max(axis=1)
+        is_sound = np.count_nonzero(scores > _SOUND_SCORE) >= max(1, _SOUND_SHARE * len(scores))
+        if not is_sound and (lines[0].readable or band.seed_count > 1):
+            others = map(strip.with_slant, strip.other_slants())
+            lines += [self._read_strip(band, other, min_score) for other in others]
+        return max(lines, key=lambda line: line.evidence)
+
+    def _read_strip(self, band: Band, strip: Strip, min_score: float) -> Line:
         candidates = list_candidates(strip.ink, self.alphabet)
         spelling = spell(candidates, self.alphabet.shapes, self._spreads, _UNREADABLE_SCORE)
         cells = line_cells(spelling, self.alphabet, min_score)
@@ -181,7 +192,22 @@ def _apart(lines: list[Line]) -> list[Line]:
     """Keep the best of the lines that lie on each other."""
     kept: list[Line] = []
     for line in sorted(lines, key=lambda line: -line.evidence * line.band.height):
-        bands = (other.band for other in kept)
-        if not any(band.covers(line.band, 0.6) or line.band.covers(band, 0.6) for band in bands):
+        rivals = [
+            index
+            for index, other in enumerate(kept)
+            if other.band.covers(line.band, 0.6) or line.band.covers(other.band, 0.6)
+        ]
+        if not rivals:
             kept.append(line)
+        elif _shows_more(line, kept[rivals[0]]):
+            kept[rivals[0]] = line
     return kept
+
+
+def _shows_more(line: Line, other: Line) -> bool:
+    """Tell whether a reading has all that a cleaner one has, and marks that this one hides."""
+    is_alike = (
+        line.band.dark == other.band.dark and 0.8 < line.band.height / other.band.height < 1.25
+    )
+    has_more = len(line.cells.glyphs) > len(other.cells.glyphs)
+    return is_alike and has_more and line.readable >= other.readable

@@ -10,7 +10,8 @@ from teachline.engines.text.alphabet import LIFT, OWN_SPREAD_X, OWN_SPREAD_Y, Al
 from teachline.engines.text.bands import Table
 from teachline.engines.text.cells import Cells
 from teachline.engines.text.glyphs import CENTRE_X, CENTRE_Y, END, SPREAD_Y, START
-from teachline.engines.text.strips import HEIGHT, MIDDLE, Strip, in_frame
+from teachline.engines.text.rows import HEIGHT, MIDDLE
+from teachline.engines.text.strips import Strip, in_frame
 
 # A mark speaks for a line if it scores this much above the least, and only so much against it.
 _CHANCE, _MOST_DOUBT = 0.07, 0.1

@@ -16,11 +16,15 @@ from teachline.engines.pyramid import Channel, build_pyramid, single_channel
 from teachline.engines.samples import Image, Mask, SampleModel, Samples
 from teachline.engines.text import strips
 from teachline.engines.text.bands import Table
+from teachline.engines.text.cleaning import clean_ink
 from teachline.engines.text.glyphs import CENTRE_X, CENTRE_Y, MASS, SPREAD_X, measure
-from teachline.engines.text.strips import HEIGHT, MIDDLE, Ink
+from teachline.engines.text.rows import HEIGHT, MIDDLE, Ink
+from teachline.engines.text.slant import best_slant, slant_sharpness, upright
 
 # A picture with this many instances shows a line, with a height and a slant of its own.
 _LINE_INSTANCES = 3
+# These say little of how print leans.
+_DIAGONAL = set("27/\\AVWXYZvwxyz")
 _SIDE_COLUMNS = 16
 _SLIVER = 0.12
 
@@ -110,10 +114,13 @@ def _specimens(marks: list[_Mark]) -> list[Specimen]:
     middles = np.array([(mark.model.window.height - 1) / 2 for mark in marks])
     middles += heights * np.median((extents.mean(axis=1) - middles) / heights)
     inks = [_ink(*each) for each in zip(marks, darks, heights, middles, strict=True)]
-    slant = strips.best_slant(np.sum([strips.slant_sharpness(ink) for ink in inks], axis=0))
-    if len(marks) < _LINE_INSTANCES:
-        slant = 0.0
-    inks = [strips.upright(ink, slant) for ink in inks]
+    voters = [
+        ink for ink, mark in zip(inks, marks, strict=True) if mark.model.label not in _DIAGONAL
+    ]
+    slant = 0.0
+    if len(voters) >= _LINE_INSTANCES:
+        slant = best_slant(np.sum([slant_sharpness(ink) for ink in voters], axis=0))
+    inks = [upright(ink, slant) for ink in inks]
     glyphs = [measure(ink, _own_span(ink))[0] for ink in inks]
     usual_spread = float(np.quantile([glyph[SPREAD_X] for glyph in glyphs], 0.6))
 
@@ -187,7 +194,7 @@ def _ink(mark: _Mark, dark: bool, height: float, middle: float) -> Ink:
     columns = round(mark.model.window.width / step) + 2 * _SIDE_COLUMNS
     course = strips.straight_course((grey.shape[1] - 1) / 2, middle + margin, step, columns)
     image = build_pyramid(grey, level)[level]
-    return strips.clean_ink(strips.sample_strip(image, course / 2**level, dark))
+    return clean_ink(strips.sample_strip(image, course / 2**level, dark))
 
 
 def _own_span(ink: Ink) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ from teachline.engines.text.alphabet import LIFT, OWN_SPREAD_Y, PLACED, WIDTH, A
 from teachline.engines.text.bands import Table
 from teachline.engines.text.cuts import Cuts, list_cuts
 from teachline.engines.text.glyphs import CENTRE_Y, MASS, SPREAD_X, SPREAD_Y, describe, measure
-from teachline.engines.text.strips import HEIGHT, MIDDLE, Ink
+from teachline.engines.text.rows import HEIGHT, MIDDLE, Ink
 
 Scores = NDArray[np.float32]
 # A line may be this much narrower or wider than any that was taught.

@@ -17,17 +17,18 @@ from teachline.engines.text.bands import SMALLEST_HEIGHT_PX, Band, Table, band_l
 from teachline.engines.text.cells import line_cells
 from teachline.engines.text.cuts import Cuts
 from teachline.engines.text.glyphs import END, MASS, START
+from teachline.engines.text.rows import HEIGHT, MIDDLE
 from teachline.engines.text.specimens import Specimen
 from teachline.engines.text.spelling import list_candidates, spell, usual_spreads, with_widths
 from teachline.engines.text.stand_ins import dot_font, stand_ins
-from teachline.engines.text.strips import HEIGHT, MIDDLE, Strip, cut_strip, in_frame
+from teachline.engines.text.strips import Strip, cut_strip, in_frame
 
 _FAINTEST_PRINT = 10.0
 _MOST_BANDS = 40
 # A window's margin above and below a capital, and at most at its sides, as shares of its height.
 _MARGIN = 0.14
 # How like its stand-in a character is taken to be at least, and how like a line must be on average.
-_UNLIKE, _FITTING = 0.3, 0.55
+_UNLIKE, _FITTING = 0.3, 0.62
 _POOR, _CLEAR = 0.65, 0.8
 _WORD_GAP = 0.25 * HEIGHT
 
@@ -77,6 +78,9 @@ def place_text(grey: Image, text: str) -> list[list[Placed]]:
     placed = []
     for words in lines:
         fits = [_fit(band, strip, words, alphabet, labels) for band, strip in strips]
+        for fit in sorted(fits, key=lambda fit: -fit.merit)[:2]:
+            others = map(fit.strip.with_slant, fit.strip.other_slants())
+            fits += [_fit(fit.band, strip, words, alphabet, labels) for strip in others]
         best = _checked(max(fits, key=lambda fit: fit.merit, default=None), words)
         _require_same_count(best, words, forms)
         placed.append([within(one, grey) for one in _windows(best, "".join(words))])

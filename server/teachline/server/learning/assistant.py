@@ -56,7 +56,7 @@ class Assistant:
                 raise UnusableSamplesError("The model has no instance to fit to; add one exactly.")
             return SnapOrder(snapshot=snapshot, pose=pose, **settings)
 
-        return (await self._add(request.training_set, request.image_id, order)).instances[0]
+        return (await self._add(request, order, replacing=False)).instances[0]
 
     async def suggest(self, request: pb.SuggestInstancesRequest) -> pb.SuggestInstancesResponse:
         """See SuggestInstances."""
@@ -116,13 +116,18 @@ class Assistant:
             snapshot = _narrowed(whole, request.image_id, model_ids)
             return LineOrder(snapshot=snapshot, text=text, **settings)
 
-        return await self._add(request.training_set, request.image_id, order)
+        return await self._add(request, order, replacing=True)
 
     async def _add(
-        self, training_set: str, image_id: int, order: Callable[[Database, Snapshot], AidOrder]
+        self,
+        request: CreateInstanceRequest | pb.TeachLineRequest,
+        order: Callable[[Database, Snapshot], AidOrder],
+        *,
+        replacing: bool,
     ) -> AddedInstances:
-        proposals = await self._propose(training_set, image_id, order)
-        return await self._store.run(marking.add_proposals, training_set, image_id, proposals)
+        place = request.training_set, request.image_id
+        proposals = await self._propose(*place, order)
+        return await self._store.run(marking.add_proposals, *place, proposals, replacing=replacing)
 
     async def _propose(
         self, training_set: str, image_id: int, make: Callable[[Database, Snapshot], AidOrder]

@@ -26,7 +26,10 @@ def _question(request: ReadRequest, deadline: float) -> Question[ReadResponse]:
         fields.text(line, "A line of expect", LONGEST_EXPECTED_LINE)
         if len(line.strip().splitlines()) != 1:
             raise invalid_field(f"Each entry of expect must be one line of text, not {line!r}.")
-    query = ReadQuery(format=request.format, **query_fields(request, deadline))
+    wants_single = any(len(line.strip()) == 1 for line in expected)
+    query = ReadQuery(
+        format=request.format, wants_single=wants_single, **query_fields(request, deadline)
+    )
 
     def ask(reader: Reader, pixels: Image) -> Callable[[], ReadResponse]:
         reading = reader.read(pixels, query)

@@ -1,0 +1,39 @@
+"""Writes the data folder of today's format. Run it once for each format, and commit that."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.processes import teachline_server
+from teachline.client import Client, Pose, Sample
+from teachline.server.store.store import FORMAT_VERSION
+from tests.scenes import TEMPLATE, crops
+
+
+def fill(client):
+    client.create_training_set("Teile", description="Größe 1")
+    image = client.create_image("Teile", TEMPLATE, name="part.png")
+    mask = np.zeros_like(TEMPLATE)
+    mask[100:, 120:] = 1
+    model = client.create_model("Teile", "bracket", image.id, reference_point=(38, 38), mask=mask)
+    client.create_instance("Teile", model.id, image.id, Pose((38.25, 38)))
+    for engine in ("shape", "correlation"):
+        client.learn("Teile", engine, classifier=engine)
+    client.create_training_set("digits")
+    client.import_images("digits", [Sample(picture, label) for label, picture in crops("247")])
+    client.set_advance("digits", (31.5, 0))
+    client.learn("digits", "pattern", classifier="pattern")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        with teachline_server(Path(scratch)) as server, Client(server.address) as client:
+            fill(client)
+        target = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+        shutil.copytree(Path(scratch, "files"), target / "files")
+        with closing(sqlite3.connect(Path(scratch, "teachline.db"))) as database:
+            database.execute("VACUUM INTO ?", (str(target / "teachline.db"),))
