@@ -56,7 +56,8 @@ def _run(client: Client, arguments: Namespace) -> None:
 
 
 def _read_date_codes(client: Client) -> None:
-    say("\nTeaching a dot font by typing what one picture shows.")
+    say("")
+    say("Teaching a dot font by typing what one picture shows.")
     training_set = create_unused_set(client, READER)
     sample = client.create_image(training_set, demo_cell.label(demo_cell.FONT_SAMPLE), name="font")
     note(TYPING_STAGE)

@@ -15,7 +15,7 @@ from teachline.engines.samples import Image
 from teachline.server.images import decode_file
 
 _WINDOW, _X_AXIS, _Y_AXIS, _TEXT = (0, 220, 90), (255, 70, 60), (70, 160, 255), (255, 220, 0)
-_FLAW = _X_AXIS
+_FLAW, _SHADOW = _X_AXIS, (0, 0, 0)
 Points = Sequence[tuple[float, float]]
 # OpenCV draws between pixels when coordinates carry this many bits of fraction.
 _FRACTION_BITS = 4
@@ -72,4 +72,7 @@ def _draw_path(canvas: Image, points: Points, colour: tuple[int, int, int], thic
 def _write_above(canvas: Image, corners: Points, text: str, thickness: int) -> None:
     left, top = np.min(corners, axis=0).tolist()
     where = (max(0, round(left)), max(12 * thickness, round(top) - 3 * thickness))
-    cv2.putText(canvas, text, where, cv2.FONT_HERSHEY_SIMPLEX, 0.35 * thickness, _TEXT, 1)
+    # A shadow keeps it legible on bright metal.
+    for shift, colour in ((1, _SHADOW), (0, _TEXT)):
+        at = (where[0] + shift, where[1] + shift)
+        cv2.putText(canvas, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.35 * thickness, colour, 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.alignment import EXACT, GLANCE, Effort, align, greys_at
+from teachline.engines.alignment import GLANCE, Effort, align, greys_at
 from teachline.engines.correlation.measures import (
     Taught,
     score_of,
@@ -27,6 +27,7 @@ MATCH_MEASURE = CANDIDATE_COLUMNS
 SLACK = 0.1
 _FAR_BETTER = 0.2
 _MOST_STEPS = 40
+_WITHIN_A_PIXEL = Effort(3, 0.02)
 # Places tie when they differ by this share of what the best one lacks.
 _TIE = 0.02
 
@@ -163,7 +164,7 @@ def refine(image: Image, stage: Stage, matches: Table, radius: float) -> None:
     """Move unturned matches by up to half a pixel, to where their grey values agree best."""
     for index in range(len(matches)):
         start = placement_at(matches, index)
-        at = align(image, 1.0, stage.slopes, start, radius, Freedom(False, False), EXACT)
+        at = align(image, 1.0, stage.slopes, start, radius, Freedom(False, False), _WITHIN_A_PIXEL)
         if math.isfinite(at.x + at.y):
             matches[index, 0] += min(0.5, max(-0.5, at.x - start.x))
             matches[index, 1] += min(0.5, max(-0.5, at.y - start.y))
