@@ -2,6 +2,7 @@
 
 import json
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -44,6 +45,7 @@ def checks_for(engine: Engine[Any]) -> list[Check]:
         learns_the_same_plain_state_twice,
         refuses_unusable_samples,
         refuses_a_damaged_state,
+        frees_its_memory_at_once,
     ]
     if "find" in engine.tasks:
         checks += [
@@ -95,6 +97,12 @@ def refuses_a_damaged_state(engine: Engine[Any]) -> None:
     emptied = {name: array.ravel()[:0] for name, array in state.arrays.items()}
     _require_raises(InvalidStateError, lambda: engine.load(replace(state, arrays={})))
     _require_raises(InvalidStateError, lambda: engine.load(replace(state, arrays=emptied)))
+
+
+def frees_its_memory_at_once(engine: Engine[Any]) -> None:
+    """A model in a reference cycle would outstay the server's memory budget."""
+    unloaded = weakref.ref(engine.load(_learn(engine)))
+    _require(unloaded() is None, "an unused model is not freed")
 
 
 def reports_reference_points_and_corners(engine: Engine[Any]) -> None:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
+from teachline.engines.caching import remembering
 from teachline.engines.contract import FindQuery, Found, Match
 from teachline.engines.correlation.follow import (
     MATCH_MEASURE,
@@ -40,8 +40,8 @@ class CorrelationModel:
         self._measure = MEASURES.index(options.measure)
         self._models = MatchMaker([(template.label, template.window) for template in templates])
         # A stream repeats its overrides with every frame, so their work is kept.
-        self._views = lru_cache(maxsize=4)(self._plan)
-        self._for_request = lru_cache(maxsize=16)(self._override)
+        self._views = remembering(self._plan, 4)
+        self._for_request = remembering(self._override, 16)
 
     @property
     def memory_bytes(self) -> int:

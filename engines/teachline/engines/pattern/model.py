@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
+from teachline.engines.caching import remembering
 from teachline.engines.contract import FindQuery, Found, Reading, ReadQuery, Token
 from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.geometry import Pose, Region, wrap_degrees
@@ -59,7 +59,7 @@ class PatternModel:
             self._reader.warm_up()
         self._has_advances = any(pattern.advance for pattern in patterns)
         # A stream repeats its overrides with every frame, so their work is kept.
-        self._request = lru_cache(maxsize=16)(self._prepare)
+        self._request = remembering(self._prepare, 16)
 
     @property
     def memory_bytes(self) -> int:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
+from teachline.engines.caching import remembering
 from teachline.engines.contract import FindQuery, Found, Match
 from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.geometry import Point, Pose, Region, Window, wrap_degrees
@@ -43,8 +43,8 @@ class ShapeModel:
         self._templates = [part.template for part in parts]
         self._options = options
         # A stream repeats its overrides with every frame, so their work is kept.
-        self._passes = lru_cache(maxsize=4)(self._plan)
-        self._overridden = lru_cache(maxsize=4)(self._prepare)
+        self._passes = remembering(self._plan, 4)
+        self._overridden = remembering(self._prepare, 4)
         self._default = self._prepare(())
         self._default.warm_up()
 
