@@ -49,7 +49,8 @@ def main() -> None:
         file, memory_mb, swaps = client.export_version(CLASSIFIER), [], 0
         job = client.create_job(CLASSIFIER, "shape", activate=False)
         while time.monotonic() < until:
-            if client.get_job(job.id).end_time:
+            if (job := client.get_job(job.id)).end_time:
+                client.delete_version(CLASSIFIER, job.version)
                 job = client.create_job(CLASSIFIER, "shape", activate=False)
             added = client.import_version(file)
             client.roll_back(CLASSIFIER)

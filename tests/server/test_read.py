@@ -82,7 +82,7 @@ def test_stream_verifies_each_frame_against_its_own_text(server, client, digits)
         asyncio.run(read_async()),
     ):
         assert [one.verified for one in results] == [True, True, False, False]
-        with refused(Reason.INVALID_IMAGE, ""):
+        with refused(Reason.INVALID_IMAGE):
             results[2].tokens  # noqa: B018
     with client.open_read_stream(digits) as stream:
         stream.send(line("789"))
