@@ -5,6 +5,7 @@ import warnings
 
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
+from teachline.v1 import labels_pb2 as teachline_dot_v1_dot_labels__pb2
 from teachline.v1 import teaching_aids_pb2 as teachline_dot_v1_dot_teaching__aids__pb2
 from teachline.v1 import train_pb2 as teachline_dot_v1_dot_train__pb2
 
@@ -98,6 +99,21 @@ class TrainServiceStub:
                 '/teachline.v1.TrainService/DownloadPixels',
                 request_serializer=teachline_dot_v1_dot_train__pb2.DownloadPixelsRequest.SerializeToString,
                 response_deserializer=teachline_dot_v1_dot_image__pb2.Pixels.FromString,
+                _registered_method=True)
+        self.ReadLabels = channel.stream_stream(
+                '/teachline.v1.TrainService/ReadLabels',
+                request_serializer=teachline_dot_v1_dot_labels__pb2.ReadLabelsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_labels__pb2.ReadLabelsResponse.FromString,
+                _registered_method=True)
+        self.ImportLabels = channel.stream_unary(
+                '/teachline.v1.TrainService/ImportLabels',
+                request_serializer=teachline_dot_v1_dot_labels__pb2.ImportLabelsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_labels__pb2.ImportLabelsResponse.FromString,
+                _registered_method=True)
+        self.ExportLabels = channel.unary_stream(
+                '/teachline.v1.TrainService/ExportLabels',
+                request_serializer=teachline_dot_v1_dot_labels__pb2.ExportLabelsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_labels__pb2.FileChunk.FromString,
                 _registered_method=True)
         self.CreateClass = channel.unary_unary(
                 '/teachline.v1.TrainService/CreateClass',
@@ -275,6 +291,27 @@ class TrainServiceServicer:
 
     def DownloadPixels(self, request, context):
         """Sends a picture or a mask as bands of whole rows from the top, each band under 4 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadLabels(self, request_iterator, context):
+        """Tells the format of label files, and which pictures they name. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportLabels(self, request_iterator, context):
+        """Adds pictures with what label files or class folders say of them: all or, on any error, none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportLabels(self, request, context):
+        """Sends a training set as the files of one folder, which ImportLabels reads without loss.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -469,6 +506,21 @@ def add_TrainServiceServicer_to_server(servicer, server):
                     servicer.DownloadPixels,
                     request_deserializer=teachline_dot_v1_dot_train__pb2.DownloadPixelsRequest.FromString,
                     response_serializer=teachline_dot_v1_dot_image__pb2.Pixels.SerializeToString,
+            ),
+            'ReadLabels': grpc.stream_stream_rpc_method_handler(
+                    servicer.ReadLabels,
+                    request_deserializer=teachline_dot_v1_dot_labels__pb2.ReadLabelsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_labels__pb2.ReadLabelsResponse.SerializeToString,
+            ),
+            'ImportLabels': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportLabels,
+                    request_deserializer=teachline_dot_v1_dot_labels__pb2.ImportLabelsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_labels__pb2.ImportLabelsResponse.SerializeToString,
+            ),
+            'ExportLabels': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportLabels,
+                    request_deserializer=teachline_dot_v1_dot_labels__pb2.ExportLabelsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_labels__pb2.FileChunk.SerializeToString,
             ),
             'CreateClass': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateClass,
@@ -887,6 +939,87 @@ class TrainService:
             '/teachline.v1.TrainService/DownloadPixels',
             teachline_dot_v1_dot_train__pb2.DownloadPixelsRequest.SerializeToString,
             teachline_dot_v1_dot_image__pb2.Pixels.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadLabels(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/teachline.v1.TrainService/ReadLabels',
+            teachline_dot_v1_dot_labels__pb2.ReadLabelsRequest.SerializeToString,
+            teachline_dot_v1_dot_labels__pb2.ReadLabelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportLabels(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/teachline.v1.TrainService/ImportLabels',
+            teachline_dot_v1_dot_labels__pb2.ImportLabelsRequest.SerializeToString,
+            teachline_dot_v1_dot_labels__pb2.ImportLabelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportLabels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.TrainService/ExportLabels',
+            teachline_dot_v1_dot_labels__pb2.ExportLabelsRequest.SerializeToString,
+            teachline_dot_v1_dot_labels__pb2.FileChunk.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import empty_pb2 as _empty_pb2
 from grpc import aio as _aio
 from teachline.v1 import image_pb2 as _image_pb2
+from teachline.v1 import labels_pb2 as _labels_pb2
 from teachline.v1 import teaching_aids_pb2 as _teaching_aids_pb2
 from teachline.v1 import train_pb2 as _train_pb2
 import abc as _abc_1
@@ -62,6 +63,12 @@ class TrainServiceStub:
     """Deletes a picture and the instances in it."""
     DownloadPixels: _grpc.UnaryStreamMultiCallable[_train_pb2.DownloadPixelsRequest, _image_pb2.Pixels]
     """Sends a picture or a mask as bands of whole rows from the top, each band under 4 MiB."""
+    ReadLabels: _grpc.StreamStreamMultiCallable[_labels_pb2.ReadLabelsRequest, _labels_pb2.ReadLabelsResponse]
+    """Tells the format of label files, and which pictures they name. It changes nothing."""
+    ImportLabels: _grpc.StreamUnaryMultiCallable[_labels_pb2.ImportLabelsRequest, _labels_pb2.ImportLabelsResponse]
+    """Adds pictures with what label files or class folders say of them: all or, on any error, none."""
+    ExportLabels: _grpc.UnaryStreamMultiCallable[_labels_pb2.ExportLabelsRequest, _labels_pb2.FileChunk]
+    """Sends a training set as the files of one folder, which ImportLabels reads without loss."""
     CreateClass: _grpc.UnaryUnaryMultiCallable[_train_pb2.CreateClassRequest, _train_pb2.TrainingClass]
     """Creates a class without models. Creating a model creates its class too."""
     ListClasses: _grpc.UnaryUnaryMultiCallable[_train_pb2.ListClassesRequest, _train_pb2.ListClassesResponse]
@@ -132,6 +139,12 @@ class TrainServiceAsyncStub(TrainServiceStub):
     """Deletes a picture and the instances in it."""
     DownloadPixels: _aio.UnaryStreamMultiCallable[_train_pb2.DownloadPixelsRequest, _image_pb2.Pixels]  # type: ignore[assignment]
     """Sends a picture or a mask as bands of whole rows from the top, each band under 4 MiB."""
+    ReadLabels: _aio.StreamStreamMultiCallable[_labels_pb2.ReadLabelsRequest, _labels_pb2.ReadLabelsResponse]  # type: ignore[assignment]
+    """Tells the format of label files, and which pictures they name. It changes nothing."""
+    ImportLabels: _aio.StreamUnaryMultiCallable[_labels_pb2.ImportLabelsRequest, _labels_pb2.ImportLabelsResponse]  # type: ignore[assignment]
+    """Adds pictures with what label files or class folders say of them: all or, on any error, none."""
+    ExportLabels: _aio.UnaryStreamMultiCallable[_labels_pb2.ExportLabelsRequest, _labels_pb2.FileChunk]  # type: ignore[assignment]
+    """Sends a training set as the files of one folder, which ImportLabels reads without loss."""
     CreateClass: _aio.UnaryUnaryMultiCallable[_train_pb2.CreateClassRequest, _train_pb2.TrainingClass]  # type: ignore[assignment]
     """Creates a class without models. Creating a model creates its class too."""
     ListClasses: _aio.UnaryUnaryMultiCallable[_train_pb2.ListClassesRequest, _train_pb2.ListClassesResponse]  # type: ignore[assignment]
@@ -271,6 +284,30 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_image_pb2.Pixels], _abc.AsyncIterator[_image_pb2.Pixels]]:
         """Sends a picture or a mask as bands of whole rows from the top, each band under 4 MiB."""
+
+    @_abc_1.abstractmethod
+    def ReadLabels(
+        self,
+        request_iterator: _MaybeAsyncIterator[_labels_pb2.ReadLabelsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_labels_pb2.ReadLabelsResponse], _abc.AsyncIterator[_labels_pb2.ReadLabelsResponse]]:
+        """Tells the format of label files, and which pictures they name. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def ImportLabels(
+        self,
+        request_iterator: _MaybeAsyncIterator[_labels_pb2.ImportLabelsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_labels_pb2.ImportLabelsResponse, _abc.Awaitable[_labels_pb2.ImportLabelsResponse]]:
+        """Adds pictures with what label files or class folders say of them: all or, on any error, none."""
+
+    @_abc_1.abstractmethod
+    def ExportLabels(
+        self,
+        request: _labels_pb2.ExportLabelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_labels_pb2.FileChunk], _abc.AsyncIterator[_labels_pb2.FileChunk]]:
+        """Sends a training set as the files of one folder, which ImportLabels reads without loss."""
 
     @_abc_1.abstractmethod
     def CreateClass(

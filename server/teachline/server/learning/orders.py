@@ -30,6 +30,18 @@ class CompileOrder(BaseModel):
     classifier_file: Path
 
 
+class LabelOrder(BaseModel):
+    """Convert label files. The parcel can be large, so it is a file; the answer replaces it."""
+
+    kind: Literal["labels"] = "labels"
+    action: Literal["read", "import", "export"]
+    parcel: Path
+    # Where to append the files that the work makes.
+    spool: Path
+    whole_folder: bool
+    max_pixels: int
+
+
 class AidOrder(BaseModel):
     """Look in the snapshot's first picture for instances of its models."""
 
@@ -99,7 +111,7 @@ class Done(BaseModel):
     proposals: list[Proposal] = []
 
 
-Order = LearnOrder | CompileOrder | SnapOrder | SuggestOrder | LineOrder
+Order = LearnOrder | CompileOrder | LabelOrder | SnapOrder | SuggestOrder | LineOrder
 Report = Progress | Failure | Done
 ORDERS: TypeAdapter[Order] = TypeAdapter(Order)
 REPORTS: TypeAdapter[Report] = TypeAdapter(Report)

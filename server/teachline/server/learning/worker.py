@@ -18,6 +18,7 @@ from teachline.server.learning.orders import (
     CompileOrder,
     Done,
     Failure,
+    LabelOrder,
     LearnOrder,
     Order,
     Progress,
@@ -71,8 +72,12 @@ def _carry_out(order: Order, reporter: _Reporter) -> list[Proposal]:
             ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load()
         case LearnOrder():
             _learn(order, reporter)
+        case LabelOrder():
+            # A learn job starts faster without these modules, and without the aids.
+            from teachline.server.labels import work
+
+            work.carry_out(order)
         case _:
-            # A learn job starts faster without these.
             from teachline.server.learning import aids
 
             return aids.propose(order)

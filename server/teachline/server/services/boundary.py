@@ -35,10 +35,7 @@ def _guard_call(method: Callable[[Any, Context], Awaitable[Any]]) -> Any:
         try:
             return await method(request, context)
         except Exception as error:
-            if isinstance(request, AsyncIterator):
-                # An asyncio client that is still writing would lose the error's message.
-                async for _ in request:
-                    pass
+            await drain(request)
             await _abort(context, error)
 
     return guarded
@@ -53,6 +50,13 @@ def _guard_stream(method: Callable[[Any, Context], AsyncIterator[Any]]) -> Any:
             await _abort(context, error)
 
     return guarded
+
+
+async def drain(request: object) -> None:
+    """Let a client finish writing before an error, or one with asyncio would lose the message."""
+    if isinstance(request, AsyncIterator):
+        async for _ in request:
+            pass
 
 
 async def _abort(context: Context, error: Exception) -> NoReturn:

@@ -8,14 +8,15 @@ from google.protobuf.empty_pb2 import Empty
 
 from teachline.server import fields, images, uploads
 from teachline.server.errors import ServiceError, invalid_field
+from teachline.server.labels.exchange import Exchange
 from teachline.server.learning.assistant import Assistant
-from teachline.server.services.boundary import Context
+from teachline.server.services.boundary import Context, drain
 from teachline.server.store import instances, marking, models, training_images, training_sets
 from teachline.server.store.store import Store
 from teachline.server.store.training_images import NewImage
+from teachline.v1 import labels_pb2, train_pb2_grpc
 from teachline.v1 import teaching_aids_pb2 as aids_pb
 from teachline.v1 import train_pb2 as pb
-from teachline.v1 import train_pb2_grpc
 from teachline.v1.image_pb2 import Pixels
 
 
@@ -26,6 +27,7 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
         self._store = store
         self._assistant = assistant
         self._max_pixels = max_pixels
+        self._exchange = Exchange(store, max_pixels)
 
     async def CreateTrainingSet(
         self, request: pb.CreateTrainingSetRequest, context: Context
@@ -113,6 +115,29 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
             source = await asyncio.to_thread(self._store.files.path(source).read_bytes)
         for band in images.bands(await asyncio.to_thread(images.decode_file, source)):
             yield band
+
+    async def ReadLabels(
+        self, request_iterator: AsyncIterator[labels_pb2.ReadLabelsRequest], context: Context
+    ) -> AsyncIterator[labels_pb2.ReadLabelsResponse]:
+        try:
+            responses = await self._exchange.read(request_iterator)
+        except ServiceError:
+            await drain(request_iterator)
+            raise
+        for response in responses:
+            yield response
+
+    async def ImportLabels(
+        self, request_iterator: AsyncIterator[labels_pb2.ImportLabelsRequest], context: Context
+    ) -> labels_pb2.ImportLabelsResponse:
+        return await self._exchange.add(request_iterator)
+
+    async def ExportLabels(
+        self, request: labels_pb2.ExportLabelsRequest, context: Context
+    ) -> AsyncIterator[labels_pb2.FileChunk]:
+        async with self._exchange.exported(request) as chunks:
+            while chunk := await asyncio.to_thread(next, chunks, None):
+                yield chunk
 
     async def CreateClass(
         self, request: pb.CreateClassRequest, context: Context

@@ -1,0 +1,1 @@
+"""Imports and exports training sets in the label formats of other tools."""
