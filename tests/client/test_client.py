@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks.processes import teachline_server
 from teachline.client import AsyncClient, Client, Frame, Reason, Sample, TeachlineError
-from teachline.client.folders import read_class_folders
+from teachline.client.folders import class_folder_files
 from teachline.client.inputs import image_message
 from teachline.client.search import FIND
 from teachline.v1 import error_pb2, search_pb2
@@ -147,7 +147,7 @@ def test_linked_folders_are_read_once(tmp_path):
     (tmp_path / "set" / "a").mkdir(parents=True)
     (tmp_path / "set" / "a" / "linked").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "set" / "a" / "loop").symlink_to(tmp_path / "set" / "a")
-    assert [sample.name for sample in read_class_folders(tmp_path / "set")] == ["a/linked/x.png"]
+    assert list(class_folder_files(tmp_path / "set")) == ["a/linked/x.png"]
 
 
 def test_absent_server_is_named():
@@ -190,9 +190,9 @@ def test_asyncio_client_does_the_main_job(server, client, name):
         (["notes.txt"], "no class folders"),
     ],
 )
-def test_ambiguous_class_folders_are_refused(tmp_path, files, cause):
+def test_ambiguous_class_folders_are_refused(client, taught, tmp_path, files, cause):
     for file in files:
         (tmp_path / file).parent.mkdir(exist_ok=True)
         (tmp_path / file).touch()
     with refused(Reason.INVALID_FIELD, cause):
-        read_class_folders(tmp_path)
+        client.import_images(taught, tmp_path)

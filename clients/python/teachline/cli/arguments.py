@@ -22,6 +22,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "label": {"metavar": "LABEL", "help": "the class"},
     "version": {"metavar": "VERSION", "type": counting_number},
     "file": {"metavar": "FILE", "type": Path},
+    "path": {"metavar": "PATH", "type": Path},
     "--version": {"type": counting_number, "default": 0, "help": "by default the active one"},
     "--description": {"metavar": "TEXT"},
     "--label": {"help": "the class"},
@@ -43,6 +44,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--min-score": {"type": float, "metavar": "S", "help": "from 0 to 1"},
     "--max-results": {"type": counting_number, "default": 0, "metavar": "N"},
     "--radius": {"type": float, "metavar": "PX", "help": "how far a snap may move"},
+    "--format": {"choices": ["folders", "coco", "voc", "labelme", "csv", "lines"]},
     "--keep-inactive": {"action": "store_true", "help": "do not activate the new version"},
     "--set": {
         "type": assignment,
@@ -66,7 +68,7 @@ def build_parser() -> ArgumentParser:
     _command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
     _add_classifiers(_group(commands, "classifiers", "list, swap, export and import classifiers"))
     _add_jobs(_group(commands, "jobs", "list, watch and cancel learn jobs"))
-    _add_sets(_group(commands, "sets", "list, create and fill training sets"))
+    _add_sets(_group(commands, "sets", "list, create, import and export training sets"))
     _add_images(_group(commands, "images", "edit a training set's pictures"))
     _add_classes(_group(commands, "classes", "edit a training set's classes"))
     _add_models(_group(commands, "models", "edit a training set's models"))
@@ -119,18 +121,13 @@ def _add_serving(commands: Commands) -> None:
 
 
 def _add_learn(commands: Commands) -> None:
-    shared = ("name", "--set", "--description", "--keep-inactive")
+    shared = ("name", "--set", "--description", "--keep-inactive", "--format")
     learn = _command(
         commands, "learn", "learn a new version of a classifier", "learn:learn", *shared
     )
     learn.add_argument("--engine", required=True, help="such as shape")
     source = learn.add_mutually_exclusive_group()
-    source.add_argument(
-        "--from",
-        dest="path",
-        type=Path,
-        help="one picture, a folder of class folders, or a CSV file of pictures and their texts",
-    )
+    source.add_argument("--from", dest="path", type=Path, help="a picture, label file or folder")
     source.add_argument("--training-set", metavar="SET", help="a set that the server already has")
     single = learn.add_argument_group("with one picture")
     for argument in ("--label", "--window", "--reference", "--mask"):
@@ -217,15 +214,10 @@ def _add_sets(actions: Commands) -> None:
     )
     edit.add_argument("--name", help="a new name")
     _command(actions, "delete", "delete a set", "train:delete_set", "training_set")
-    importing = _command(
-        actions,
-        "import",
-        "add a picture, class folders, or a CSV file of pictures and their texts",
-        "train:import_path",
-        "training_set",
-        "--label",
-    )
-    importing.add_argument("path", type=Path, metavar="PATH")
+    shared = ("training_set", "path", "--format")
+    summary = "add a picture, a label file, or a folder of labels or of class folders"
+    _command(actions, "import", summary, "train:import_path", *shared, "--label")
+    _command(actions, "export", "save a set into a new folder", "train:export_set", *shared)
     shared = ("training_set", "--advance", "--clear-advance")
     _command(actions, "advance", "set every model's advance vector", "aids:set_advance", *shared)
 

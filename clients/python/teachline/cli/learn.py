@@ -14,7 +14,8 @@ from teachline.client import ClassifierVersion, Client, Reason, TeachlineError
 def learn(client: Client, arguments: Namespace) -> None:
     """Learn from a stored set, from a new one that is filled from a path, or a built-in font."""
     marks = [arguments.label, arguments.window, arguments.reference, arguments.mask]
-    if any([*marks, arguments.text]) and (arguments.path is None or holds_many(arguments.path)):
+    from_one = arguments.path is not None and not holds_many(arguments.path, arguments.format)
+    if any([*marks, arguments.text]) and not from_one:
         raise CommandError(
             "--label, --window, --reference, --mask and --text need --from with one picture."
         )
@@ -79,8 +80,8 @@ def cancel_job(client: Client, arguments: Namespace) -> None:
 
 
 def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
-    if holds_many(arguments.path):
-        import_many(client, training_set, arguments.path)
+    if holds_many(arguments.path, arguments.format):
+        import_many(client, training_set, arguments.path, arguments.format)
         return
     image = client.create_image(training_set, arguments.path)
     if arguments.text:

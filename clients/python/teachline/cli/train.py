@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
-from teachline.cli.output import print_records, print_table, progress_bar
-from teachline.client import Client, Instance, Pose, Sample, TrainingSet
+from teachline.cli.output import note, print_records, print_table, progress_bar
+from teachline.client import Client, Instance, Pose, Sample
 from teachline.client.inputs import as_text
-from teachline.client.line_lists import TABLE_ENDINGS
+from teachline.client.label_files import LABEL_ENDINGS, TABLE_ENDINGS
+from teachline.client.labels import LabelFormat
 
 TYPING_STAGE = "Finding the typed characters (the first time, compiling takes up to a minute)"
 _SET = ("name", "image_count", "class_count", "model_count", "instance_count", "description")
@@ -66,16 +67,25 @@ def delete_set(client: Client, arguments: Namespace) -> None:
 
 @with_client
 def import_path(client: Client, arguments: Namespace) -> None:
-    """Add class folders, listed lines, or one picture as a sample of --label or of its own name."""
-    path = arguments.path
-    if not holds_many(path):
+    """Add labels, listed lines, or one picture as a sample of --label or of its own name."""
+    path, name = arguments.path, arguments.training_set
+    if not holds_many(path, arguments.format):
         sample = Sample(path, arguments.label or as_text(path.stem), as_text(path.name))
-        filled = client.import_images(arguments.training_set, [sample])
+        client.import_images(name, [sample])
     elif arguments.label:
-        raise CommandError("--label is for one picture; a folder or a table names its own classes.")
+        raise CommandError("--label is for one picture; a folder or a file names its own classes.")
     else:
-        filled = import_many(client, arguments.training_set, path)
-    print_records([filled], *_SET)
+        import_many(client, name, path, arguments.format)
+    print_records([client.get_training_set(name)], *_SET)
+
+
+@with_client
+def export_set(client: Client, arguments: Namespace) -> None:
+    """Save a training set's pictures and labels."""
+    if arguments.format is None:
+        raise CommandError("Give --format: folders, coco, voc, labelme or csv.")
+    client.export_labels(arguments.training_set, arguments.path, format=arguments.format)
+    print_records([client.get_training_set(arguments.training_set)], *_SET)
 
 
 @with_client
@@ -188,20 +198,28 @@ def delete_instance(client: Client, arguments: Namespace) -> None:
     client.delete_instance(arguments.training_set, arguments.id)
 
 
-def holds_many(path: Path) -> bool:
-    """Tell whether a path is a folder or a table, rather than one picture."""
-    return path.is_dir() or path.suffix.lower() in TABLE_ENDINGS
+def holds_many(path: Path, format: LabelFormat | None) -> bool:
+    """Tell whether a path is a folder or a label file, rather than one picture."""
+    return format is not None or path.is_dir() or path.suffix.lower() in LABEL_ENDINGS
 
 
-def import_many(client: Client, training_set: str, path: Path) -> TrainingSet:
-    """Add class folders, or the lines that a table lists, with a progress bar."""
-    add = client.import_images if path.is_dir() else client.import_lines
-    stage = "Sending pictures" if path.is_dir() else TYPING_STAGE
+def import_many(client: Client, training_set: str, path: Path, format: LabelFormat | None) -> None:
+    """Add labels, or the lines that a table lists, with a progress bar."""
+    if format is None and not path.is_dir() and path.suffix.lower() in TABLE_ENDINGS:
+        format = client.detect_format(path)
+    stage = TYPING_STAGE if format == "lines" else "Importing pictures"
     with progress_bar() as show:
+
+        def on_progress(done: int, total: int) -> None:
+            show(done / total, stage, None)
+
         show(0, stage, None)
-        return add(
-            training_set, path, on_progress=lambda sent, total: show(sent / total, stage, None)
-        )
+        if format == "lines":
+            client.import_lines(training_set, path, on_progress=on_progress)
+            return
+        added = client.import_labels(training_set, path, format=format, on_progress=on_progress)
+    for text in added.notes:
+        note(text)
 
 
 def print_instances(instances: Sequence[Instance]) -> None:

@@ -5,6 +5,7 @@ from teachline.client.blocking import Client
 from teachline.client.errors import Reason, TeachlineError
 from teachline.client.folders import Sample
 from teachline.client.geometry import Point, Pose, Rect, Region
+from teachline.client.labels import LabelImport
 from teachline.client.resources import (
     Classifier,
     ClassifierVersion,
@@ -45,6 +46,7 @@ __all__ = [
     "FindResult",
     "Frame",
     "Instance",
+    "LabelImport",
     "LearnJob",
     "LineCheck",
     "Match",

@@ -8,7 +8,6 @@ from typing import Any
 from teachline.client.errors import TeachlineError
 from teachline.client.folders import Sample
 from teachline.client.geometry import Pose, Region, point_message
-from teachline.client.line_lists import read_line_list
 from teachline.client.resources import Instance, Suggestion, TrainingSet, read
 from teachline.client.train import TrainCalls
 from teachline.v1 import teaching_aids_pb2 as pb
@@ -107,19 +106,20 @@ class AidCalls(TrainCalls):
 
         After an error, what the call has added is deleted again.
         """
-        listed = read_line_list(Path(lines)) if isinstance(lines, str | os.PathLike) else lines
+        if isinstance(lines, str | os.PathLike):
+            lines = await self._read_lines(Path(lines))
         old_models = {model.id for model in await self.list_models(training_set)}
         old_labels = {one.label for one in await self.list_classes(training_set)}
         image_ids: list[int] = []
         try:
-            for count, line in enumerate(listed, 1):
+            for count, line in enumerate(lines, 1):
                 image = await self.create_image(
                     training_set, line.image, name=line.name, mask=line.mask
                 )
                 image_ids.append(image.id)
                 await self.teach_line(training_set, image.id, line.label)
                 if on_progress:
-                    on_progress(count, len(listed))
+                    on_progress(count, len(lines))
         except TeachlineError as error:
             await self._undo(training_set, image_ids, old_models, old_labels)
             message = f"{line.name or f'Line {count}'}: {error} Nothing was added."

@@ -9,11 +9,11 @@ import numpy as np
 from google.protobuf.field_mask_pb2 import FieldMask
 from numpy.typing import NDArray
 
-from teachline.client.calls import Calls
 from teachline.client.errors import TeachlineError
-from teachline.client.folders import Sample, read_class_folders
+from teachline.client.folders import Sample
 from teachline.client.geometry import Pose, point_message, rect_message
 from teachline.client.inputs import ImageLike, as_text, image_message, mask_message
+from teachline.client.labels import LabelCalls
 from teachline.client.resources import (
     Instance,
     Model,
@@ -27,12 +27,8 @@ from teachline.v1 import image_pb2
 from teachline.v1 import train_pb2 as pb
 
 
-class TrainCalls(Calls):
+class TrainCalls(LabelCalls):
     """An update changes only what is given. A mask is ignored where it is not 0."""
-
-    @property
-    def _train(self) -> Any:
-        return self._transport.train
 
     async def create_training_set(self, name: str, *, description: str = "") -> TrainingSet:
         """Create an empty training set."""
@@ -86,23 +82,25 @@ class TrainCalls(Calls):
 
         `on_progress` gets the number of pictures sent, and of all.
         """
-        listed = (
-            read_class_folders(Path(samples)) if isinstance(samples, str | os.PathLike) else samples
-        )
+        if isinstance(samples, str | os.PathLike):
+            await self.import_labels(
+                training_set, samples, format="folders", on_progress=on_progress
+            )
+            return await self.get_training_set(training_set)
 
         def requests() -> Iterator[pb.ImportImagesRequest]:
             with outbox.keeping_failure():
-                for count, sample in enumerate(listed, 1):
+                for count, sample in enumerate(samples, 1):
                     yield pb.ImportImagesRequest(
                         training_set=training_set,
                         name=sample.name,
                         label=sample.label,
                         image=image_message(sample.image),
                         mask=mask_message(sample.mask),
-                        last=count == len(listed),
+                        last=count == len(samples),
                     )
                     if on_progress:
-                        on_progress(count, len(listed))
+                        on_progress(count, len(samples))
 
         outbox = Outbox()
         try:

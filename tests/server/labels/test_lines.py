@@ -2,24 +2,24 @@ import contextlib
 import csv
 import io
 
+import grpc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teachline.client import TeachlineError
-from teachline.client.folders import read_class_folders
-from teachline.client.line_lists import read_line_list
+from teachline.v1 import labels_pb2 as pb
 
 ENTRIES = [("a.png", "007"), ("Größe 2.JPG", "LOT 1,5; =A1")]
 
 
 @pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("lists") / "lines.csv"
-
-    def read(content):
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return [(sample.name, sample.label) for sample in read_line_list(path)]
+def read(stub):
+    def read(content, format=pb.LABEL_FORMAT_LINES):
+        data = content if isinstance(content, bytes) else content.encode()
+        chunk, options = pb.FileChunk(name="lines.csv", data=data), pb.LabelOptions(format=format)
+        request = pb.ReadLabelsRequest(options=options, chunk=chunk, last=True)
+        responses = stub.ReadLabels(iter([request]))
+        return [(one.path, one.text) for response in responses for one in response.pictures]
 
     return read
 
@@ -41,17 +41,17 @@ def test_table_as_users_save_it(read, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no row names a picture"),
-        ("file,text\na.png,1\nb.png,\n", "row 3 needs both"),
-        ("file,text\na.png,1\nb,2\n", "row 3 needs both"),
-        ("file,text\na.png,1,5\n", "row 2 has more cells"),
+        ("", "No row names a picture"),
+        ("file,text\na.png,1\nb.png,\n", "row 3: It needs both"),
+        ("file,text\na.png,1\nb,2\n", "row 3: It needs both"),
+        ("file,text\na.png,1,5\n", "row 2: It has more cells"),
         ("a.png,1,ok\n", "which column"),
         ("ä.png,1".encode("cp1252"), "UTF-8"),
         ("a.png,1".encode("utf-16-le"), "UTF-8"),
     ],
 )
 def test_unclear_table_names_the_cause(read, content, cause):
-    with pytest.raises(TeachlineError, match=cause):
+    with pytest.raises(grpc.RpcError, match=cause):
         read(content)
 
 
@@ -67,12 +67,14 @@ def test_any_texts_come_back(read, texts, separator):
 
 @given(st.text('a.png,;"\n\r\0text'))
 def test_any_content_is_read_or_refused(read, content):
-    with contextlib.suppress(TeachlineError):
+    with contextlib.suppress(grpc.RpcError):
         assert all(name and text for name, text in read(content))
 
 
-def test_pictures_without_class_folders_are_named_after_their_classes(tmp_path):
-    (tmp_path / "_background").mkdir()
-    for name in ("7.png", "%2F.PNG", "notes.txt", "_background/belt.png"):
-        (tmp_path / name).touch()
-    assert [sample.label for sample in read_class_folders(tmp_path)] == ["/", "7", ""]
+def test_headings_tell_lines_from_labels(read):
+    detect = pb.LABEL_FORMAT_UNSPECIFIED
+    assert read("file,Text\na.png,7", detect) == read("file,label\na.png,7") == [("a.png", "7")]
+    assert read("file,Label\na.png,7", detect) == [("a.png", "")]
+    for unclear in ("a.png,7", "file,kind\na.png,7", "file,label,text\na.png,7,7"):
+        with pytest.raises(grpc.RpcError, match="classes or lines of text"):
+            read(unclear, detect)
