@@ -137,6 +137,7 @@ def test_embedded_picture_needs_no_file(client, imported):
 @pytest.mark.parametrize(
     "content",
     [
+        EDGES + ",,px,px,px,px\na.png,nut,10,5,30,17\n" + EDGES,
         "filename,width,height,class,xmin,ymin,xmax,ymax\na.png,60,40,nut,10,5,30,17",
         "Label\tX [px]\tY [px]\tWidth\tHeight\tImage\nnut\t10\t5\t20\t12\ta.png\n",
         "\ufeffLot, May\r\n\r\nFile;Class;X_Min;Y_Min;X_Max;Y_Max\r\n;;\r\na.png;nut;9,9;5;30;17",
@@ -178,7 +179,7 @@ def test_table_of_whole_pictures(boxes, label, separator):
         ("a.xml", "<annotation><object><polygon/></object></annotation>", "no bndbox"),
         ("a.csv", EDGES + "a.png,nut,10,5,5,30,17", "row 2: It has more cells"),
         ("a.csv", EDGES + "a.png,nut,,,,", "has no box"),
-        ("a.csv", EDGES + "a.png,,10,5,30,17", "A class must have"),
+        ("a.csv", EDGES + "a.png,,10,5,30,17", "row 2: It has a box but no class"),
         ("a.csv", EDGES + "b,nut,1,1,5,5\na.png,nut,1,1,5,5", 'row 2: "b" is not'),
         ("a.csv", EDGES + 'a.png,nut,1,1,"1,024",5', "thousands or a fraction"),
         ("a.csv", "file,label,cx,cy,w,h\na.png,nut,20,11,20,12", "seems to hold boxes"),
@@ -191,6 +192,14 @@ def test_table_of_whole_pictures(boxes, label, separator):
 def test_unusable_labels_name_the_cause(imported, file, content, cause):
     with refused(Reason.INVALID_FIELD, f"{file}: .*{cause}"):
         imported({file: content, "a.png": PNG})
+
+
+def test_accents_make_no_second_class_and_letter_case_is_pointed_out(client, new_set, tmp_path):
+    labels, name = ("Öse", "O\u0308se", "ÖSE", "a", "A"), new_set()
+    table = EDGES + "".join(f"a.png,{label},1,1,9,9\n" for label in labels)
+    (note,) = client.import_labels(name, save(tmp_path, {"a.csv": table, "a.png": PNG})).notes
+    assert [one.label for one in client.list_classes(name)] == ["A", "a", "ÖSE", "Öse"]
+    assert note.endswith('letter case differs: "ÖSE" and "Öse"')
 
 
 def test_class_folders_skip_notes_of_every_kind(boxes):

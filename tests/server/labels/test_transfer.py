@@ -46,10 +46,11 @@ def test_usual_layouts(boxes, file, content, picture, decoy):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"a.json": coco(BOX)}, "Cannot find a.png"),
+        ({"a.json": coco(BOX)}, "Cannot find the picture 'a.png'"),
         ({"a.json": coco(BOX), "images/a.png": PNG, "img/a.png": PNG}, "may be .* or "),
         ({"a.xml": voc(), "b.xml": voc(CORNERS), "a.png": PNG}, "a.xml and .*b.xml are both"),
         ({"a.xml": voc(), "b.xml": "", "a.png": PNG}, "b.xml: It is not valid XML"),
+        ({"a.json": {"images": [], "annotations": []}, "x/a.png": PNG}, "categories: Field req"),
         ({"a.xml": voc(), "a.json": coco(), "a.png": PNG}, "differ in format"),
         ({"a.json": coco(path="x" * 300), "a.png": PNG}, "Cannot find"),
     ],

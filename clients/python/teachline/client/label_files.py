@@ -74,8 +74,8 @@ class PictureFinder:
                     f"{named.label_file}: {named.path} may be {choices}; move one away."
                 )
         raise TeachlineError(
-            f"{named.label_file}: Cannot find {named.path}. Put it beside the label file, or into "
-            'a folder "images" there.'
+            f"{named.label_file}: Cannot find the picture {named.path!r}. Put it beside the label "
+            'file, or into a folder "images" there.'
         )
 
     def _places(self, label_file: Path) -> Iterator[Path]:
@@ -112,4 +112,4 @@ class PictureFinder:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -65,12 +65,11 @@ Identified = TypeVar("Identified", bound=_Identified)
 
 
 def is_coco(document: Any) -> bool:
-    """Tell COCO from other JSON. A file of captions has no categories."""
-    return (
-        isinstance(document, dict)
-        and "categories" in document
-        and len(document.keys() & {"images", "annotations"}) > 0
-    )
+    """Tell COCO, also with a list missing, from other JSON and from COCO's captions."""
+    match document:
+        case {"annotations": [{"caption": _}, *_]}:
+            return False
+    return isinstance(document, dict) and len(document.keys() & _File.model_fields.keys()) >= 2
 
 
 def read(document: Any) -> Labels:

@@ -103,6 +103,8 @@ def _shape(table: Table, cells: list[str], columns: _Columns) -> Shape | None:
     if _FORMULA.match(label):
         label = label.removeprefix("'")
     if values := _numbers(table, cells, columns.box):
+        if not label:
+            raise invalid_field("It has a box but no class.")
         return Shape(label, Box.of_size(*values) if columns.box_has_size else Box(*values))
     if label.lower() == BACKGROUND or (columns.box and not label):
         return None

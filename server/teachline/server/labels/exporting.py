@@ -1,6 +1,7 @@
 """Makes the files of an export."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def _spelled(parcel: Parcel) -> dict[str, str]:
     spelled, labels = {}, set(parcel.classes)
     for label in parcel.classes:
         written = label
-        if _UNWRITABLE.search(label):
+        if _UNWRITABLE.search(label) or not unicodedata.is_normalized("NFC", label):
             written = percent_coded(label)
             while written in labels:
                 written += "_"

@@ -1,5 +1,6 @@
 """Works out what an import adds to a training set."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -52,10 +53,7 @@ def plan(reading: Reading, files: Sequence[StoredFile], max_pixels: int) -> Parc
     marker, originals = Marker(side.models), {one.file: one for one in side.pictures}
     parcel = Parcel(format=reading.format, description=side.description)
     for source in sources:
-        shapes = [
-            replace(one, label=side.spellings.get(one.label, one.label))
-            for one in source.picture.shapes
-        ]
+        shapes = [replace(one, label=_label(one.label, side)) for one in source.picture.shapes]
         original = originals.get(source.fingerprint)
         with within(source.place):
             record = _record(source, original, max_pixels)
@@ -148,16 +146,24 @@ def _add_models(parcel: Parcel, marker: Marker, side: Contents) -> None:
 def _classes(reading: Reading, side: Contents) -> list[str]:
     """Return the classes that no model brings along."""
     with_models = {model.label for model in side.models}
-    listed = [one for labels in reading.labels.values() for one in labels.classes]
+    listed = [_label(one, side) for labels in reading.labels.values() for one in labels.classes]
     empty = [label for label in side.classes if label not in with_models]
-    return [
-        fields.name(one, "A class") for one in empty + [side.spellings.get(x, x) for x in listed]
-    ]
+    return [fields.name(label, "A class") for label in empty + listed]
+
+
+def _label(written: str, side: Contents) -> str:
+    """Some systems store an accent apart from its letter, which makes no other class."""
+    return side.spellings.get(written) or unicodedata.normalize("NFC", written)
 
 
 def _notes(skipped: list[str], marker: Marker, missing: int) -> list[str]:
     more = ", ..." if skipped[_FILES_IN_A_NOTE:] else ""
+    # Single letters are a font's, where the case counts.
+    labels = sorted({model.label for model in marker.models if model.label[1:]})
+    last = {label.casefold(): label for label in labels}
+    twins = (f'"{x}" and "{last[x.casefold()]}"' for x in labels if last[x.casefold()] != x)
     notes = {
+        "Classes kept apart, though only their letter case differs": next(twins, ""),
         "Files skipped, as they hold no labels to import": ", ".join(skipped[:_FILES_IN_A_NOTE])
         + more,
         "Boxes cut at the picture's edge": marker.counts["cut"],

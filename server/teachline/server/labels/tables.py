@@ -73,9 +73,11 @@ def read_table(content: bytes) -> Table:
     headings = rows[heading_row][1] if first else []
     pictures = [i for i, one in enumerate(rows[first][1]) if is_picture_name(one)]
     headed = (i for i in pictures if _heading(cell(headings, i)) in _FILE_HEADINGS)
-    # Tables that were joined repeat their headings.
-    data = [row for row in rows[heading_row + 1 :] if row[1] != headings]
-    return Table(list(map(_heading, headings)), data, next(headed, pictures[0]), separator)
+    column = next(headed, pictures[0])
+    # Units may follow the headings, and tables that were joined repeat them.
+    early = [row for row in rows[heading_row + 1 : first] if not _is_units(row[1], column)]
+    data = [row for row in early + rows[first:] if row[1] != headings]
+    return Table(list(map(_heading, headings)), data, column, separator)
 
 
 def _split(text: str, separator: str) -> list[Row]:
@@ -92,6 +94,10 @@ def _paired(rows: list[Row]) -> int:
 
 def _is_headings(cells: list[str]) -> bool:
     return not _KNOWN_HEADINGS.isdisjoint(map(_heading, cells))
+
+
+def _is_units(cells: list[str], picture_column: int) -> bool:
+    return not (cell(cells, picture_column) or re.search(r"\d", "".join(cells)))
 
 
 def _heading(text: str) -> str:
