@@ -12,7 +12,7 @@ def test_text_is_read_as_the_declared_type():
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"min_scor": 1}, 'Unknown parameter "min_scor"; this engine has: min_score'),
+        ({"min_scor": 1}, 'Unknown parameter "min_scor"; there are: min_score'),
         ({"max_overlap": "0,8"}, "max_overlap\" cannot be '0,8'"),
         ({"min_scale": float("nan")}, "min_scale.*finite"),
         ({"min_score": 1.5}, "min_score.*less than or equal to 1"),

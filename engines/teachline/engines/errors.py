@@ -19,3 +19,7 @@ class UnusableSamplesError(EngineError):
 
 class InvalidStateError(EngineError):
     """A state is not one that this engine's `learn` could have returned."""
+
+
+class InvalidPipelineError(EngineError):
+    """A step of a pipeline is not valid, or does not fit its input."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,7 +15,7 @@ Values = Mapping[str, Value]
 
 
 def option(
-    default: Value | None,
+    default: Value | EllipsisType | None,
     description: str,
     *,
     unit: str = "",
@@ -22,7 +23,7 @@ def option(
     maximum: float | None = None,
     per_request: bool = False,
 ) -> Any:
-    """Declare one option. A default of None means that the engine chooses from the samples."""
+    """Declare one option. A default of None means that it is chosen, and ... that it is needed."""
     return Field(
         default,
         description=description,
@@ -45,6 +46,7 @@ class OptionSpec:
     maximum: float | None
     choices: tuple[str, ...]
     per_request: bool
+    required: bool
 
 
 class Options(BaseModel):
@@ -91,7 +93,10 @@ class Options(BaseModel):
             return message
         name = problem["loc"][0]
         if problem["type"] == "extra_forbidden":
-            return f'Unknown parameter "{name}"; this engine has: {", ".join(cls.model_fields)}.'
+            known = ", ".join(cls.model_fields) or "none"
+            return f'Unknown parameter "{name}"; there are: {known}.'
+        if problem["type"] == "missing":
+            return f'Parameter "{name}" is missing.'
         return f'Parameter "{name}" cannot be {problem["input"]!r}. {message}.'
 
 
@@ -135,4 +140,5 @@ def _spec(name: str, schema: dict[str, Any]) -> OptionSpec:
         maximum=typed.get("maximum"),
         choices=tuple(typed.get("enum", ())),
         per_request=schema["per_request"],
+        required="default" not in schema,
     )

@@ -1,0 +1,127 @@
+"""Carries training pictures, and all that is marked in them, through a pipeline."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, overload
+
+import numpy as np
+
+from teachline.engines.errors import InvalidPipelineError, UnusableSamplesError
+from teachline.engines.geometry import Point, Pose
+from teachline.engines.preprocess.imprints import Imprint, Quad
+from teachline.engines.preprocess.operator import Shape
+from teachline.engines.preprocess.pipeline import Pipeline, Processed
+from teachline.engines.preprocess.searches import searchable
+from teachline.engines.preprocess.warps import Points, Warp, pixel_grid
+from teachline.engines.samples import Mask, SampleImage, SampleInstance, SampleModel, Samples
+
+
+class Carried(NamedTuple):
+    """Samples as the engine sees them, the warp of each picture, and the imprint of each model."""
+
+    samples: Samples
+    warps: Sequence[Warp]
+    # Empty if the pipeline moves no pixels.
+    imprints: list[Imprint]
+
+
+def carry(samples: Samples, pipeline: Pipeline) -> Carried:
+    """Return samples after a pipeline. Their pictures are processed each time they are read."""
+    images = _ProcessedImages(samples.images, pipeline)
+    outputs = (_process(image, pipeline) for image in samples.images)
+    layouts = [(Shape.of(output.pixels), output.warp) for output in outputs]
+    warps = [warp for _, warp in layouts]
+    if not any(warps):
+        return Carried(Samples(images, samples.models), warps, [])
+    carried = [_carry_model(model, warps) for model in samples.models]
+    for model, _ in carried:
+        for one in model.instances:
+            if not model.window.fits(one.pose, *layouts[one.image][0][:2]):
+                raise UnusableSamplesError(
+                    f'An instance of "{model.label}" in "{samples.images[one.image].name}" lies '
+                    f'partly outside what pipeline "{pipeline.name}" keeps of that picture.'
+                )
+    models, imprints = [model for model, _ in carried], [imprint for _, imprint in carried]
+    return Carried(Samples(images, models), warps, imprints)
+
+
+def _carry_model(model: SampleModel, warps: Sequence[Warp]) -> tuple[SampleModel, Imprint]:
+    first = model.instances[0]
+    warp = warps[first.image]
+
+    def tilt(pose: Pose) -> tuple[bool, int]:
+        seen = Quad.forward(model.window, pose, warp)
+        return not seen.is_upright, round(abs(seen.angle_deg) / 45)
+
+    # A window that was marked along a ring or a slant is meant to come out upright.
+    at_rest = min([Pose(*first.pose[:2]), first.pose], key=tilt)
+    seen = Quad.forward(model.window, at_rest, warp)
+    imprint = Imprint.of(model.label, model.window, seen)
+    instances = [
+        SampleInstance(one.image, imprint.forward(one.pose, warps[one.image]))
+        for one in model.instances
+    ]
+    advance = None
+    if model.advance is not None:
+        start, end = warp.forward(np.array([at_rest[:2], at_rest.apply(*model.advance)]))
+        advance = Point(*(end - start).tolist())
+    mask = _model_mask(model, imprint, seen, at_rest, warp)
+    return SampleModel(model.label, imprint.learned, instances, mask, advance), imprint
+
+
+def _model_mask(
+    model: SampleModel, imprint: Imprint, seen: Quad, at_rest: Pose, warp: Warp
+) -> Mask | None:
+    """Ignore what was masked, and the corners that a turned window leaves in an upright one."""
+    if model.mask is None and seen.is_upright:
+        return None
+    marked, learned = imprint.marked, imprint.learned
+    grid = pixel_grid(learned.width, learned.height) - learned.reference + seen.reference
+    x, y = np.moveaxis(warp.back(grid) - at_rest[:2], -1, 0)
+    unturned = (x + 1j * y) / (at_rest.scale * np.exp(1j * np.radians(at_rest.angle_deg)))
+    places = np.stack([unturned.real, unturned.imag], axis=-1) + marked.reference
+    mask = np.zeros((marked.height, marked.width), np.bool_) if model.mask is None else model.mask
+    return _sampled(mask, places)
+
+
+def _sampled(mask: Mask, places: Points) -> Mask:
+    """Return a mask's values at places. Outside it, all is ignored."""
+    padded = np.pad(mask, 1, constant_values=True)
+    cells = np.rint(places).astype(np.int32) + 1
+    columns, rows = np.moveaxis(cells.clip(0, np.subtract(padded.shape[::-1], 1)), -1, 0)
+    return np.asarray(padded[rows, columns])
+
+
+def _process(image: SampleImage, pipeline: Pipeline) -> Processed:
+    with _naming(image):
+        return searchable(pipeline.run(image.pixels))
+
+
+@contextmanager
+def _naming(image: SampleImage) -> Iterator[None]:
+    try:
+        yield
+    except InvalidPipelineError as error:
+        raise InvalidPipelineError(f'Training picture "{image.name}": {error}') from None
+
+
+class _ProcessedImages(Sequence[SampleImage]):
+    def __init__(self, given: Sequence[SampleImage], pipeline: Pipeline) -> None:
+        self._given = given
+        self._pipeline = pipeline
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    @overload
+    def __getitem__(self, index: int) -> SampleImage: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[SampleImage]: ...
+    def __getitem__(self, index: int | slice) -> SampleImage | Sequence[SampleImage]:
+        if isinstance(index, slice):
+            return _ProcessedImages(self._given[index], self._pipeline)
+        image = self._given[index]
+        (pixels, warp), mask = _process(image, self._pipeline), image.mask
+        if mask is not None and warp:
+            mask = _sampled(mask, warp.back(pixel_grid(*Shape.of(pixels)[:2])))
+        return SampleImage(pixels, mask, image.name)
