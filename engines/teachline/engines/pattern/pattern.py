@@ -104,10 +104,17 @@ def build_bank(patterns: Sequence[Pattern], options: PatternOptions) -> Bank:
             )
     most_points = 2 * max(pattern.steady_count for pattern in patterns)
     offsets = np.zeros((len(variants), most_points, 2), np.int32)
-    for row, ((index, level), (angle, scale)) in enumerate(zip(variants, poses, strict=True)):
-        steady = patterns[index].points[: 2 * patterns[index].steady_count]
-        placed = (steady[:, 0] + 1j * steady[:, 1]) * np.exp(1j * angle) * scale / 2**level
-        offsets[row, : len(steady)] = np.rint(np.column_stack([placed.real, placed.imag]))
+    (owners, levels), (angles, scales) = np.transpose(variants), np.transpose(poses)
+    turns = np.exp(1j * angles) * scales / 2.0**levels
+    extents = np.zeros((len(variants), 4), np.int64)
+    for index, pattern in enumerate(patterns):
+        rows = slice(*np.searchsorted(owners, [index, index + 1]))
+        steady = pattern.points[: 2 * pattern.steady_count]
+        placed = np.outer(turns[rows], steady[:, 0] + 1j * steady[:, 1])
+        for axis, values in enumerate((np.rint(placed.real), np.rint(placed.imag))):
+            offsets[rows, : len(steady), axis] = values
+            extents[rows, axis] = values.min(axis=1, initial=0)
+            extents[rows, axis + 2] = values.max(axis=1, initial=0)
     shares = np.array([_gate_shares(pattern) for pattern in patterns])
     localities = [min(pattern.window.width, pattern.window.height) / 2 for pattern in patterns]
     return Bank(
@@ -117,9 +124,9 @@ def build_bank(patterns: Sequence[Pattern], options: PatternOptions) -> Bank:
         measures=np.column_stack([[(p.radius, p.contrast) for p in patterns], localities]),
         variants=np.array(variants, np.int64),
         poses=np.array(poses, np.float64),
-        gate_shares=shares[[index for index, _ in variants]],
+        gate_shares=shares[owners],
         offsets=offsets,
-        extents=np.hstack([offsets.min(axis=1), offsets.max(axis=1)]).astype(np.int64),
+        extents=extents,
     )
 
 
