@@ -46,11 +46,13 @@ bench: $(READY) .venv/.peers
 	$(BIN)/python -m benchmarks.shape_scaling $(ARGS)
 	$(BIN)/python -m benchmarks.correlation $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.pattern_speed $(DATA) $(ARGS)
+	$(BIN)/python -m benchmarks.preprocess $(ARGS)
 	$(BIN)/python -m benchmarks.service $(ARGS)
 	$(BIN)/python -m benchmarks.text_service $(DATA) $(ARGS)
 
 soak: $(READY)
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+	$(BIN)/python -m benchmarks.cameras $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

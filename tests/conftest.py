@@ -77,3 +77,19 @@ def teach(client, name):
     client.create_training_set(name)
     client.create_model(name, "bracket", client.create_image(name, TEMPLATE).id)
     return name
+
+
+@pytest.fixture
+def replay(server_data, name):
+    """A folder that the shared server may replay, under the relative path `name`."""
+    (server_data / "replay" / name).mkdir(parents=True)
+    return server_data / "replay" / name
+
+
+@pytest.fixture
+def source(client, name):
+    """The name for a source, which is deleted afterwards with all whose names start with it."""
+    yield name
+    for one in client.list_sources():
+        if one.name.startswith(name):
+            client.delete_source(one.name)

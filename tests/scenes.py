@@ -67,3 +67,13 @@ def line(text, **looks):
 def crops(characters=DIGITS):
     """Return (label, picture) for each character, centred in its picture."""
     return [(one, printed((one, Pose(15, 22)), size=(31, 45), noise=1)) for one in characters]
+
+
+RING_CENTER, RING_RADIUS = (330.0, 310.0), 220.0
+
+
+def on_ring(text, first_deg, seed=0):
+    """Return a picture of print that runs clockwise around a ring, and each character's pose."""
+    angles = first_deg + 7.8 * np.arange(len(text))
+    poses = [Pose(*RING_CENTER, angle + 90).carrying(Pose(0, -RING_RADIUS)) for angle in angles]
+    return printed(*zip(text, poses, strict=True), size=(660, 620), seed=seed), poses

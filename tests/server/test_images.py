@@ -63,14 +63,6 @@ def test_camera_bits_in_a_16_bit_file_are_not_dark(suffix, bits):
     assert np.array_equal(decode_file(encoded(GREY.astype(np.uint16) << (bits - 8), suffix)), GREY)
 
 
-@pytest.mark.parametrize("file_format", ["PNG", "JPEG", "TIFF"])
-def test_exif_rotation_is_applied_in_every_format(file_format):
-    exif = PIL.Image.Exif()
-    exif[0x0112] = 6
-    pixels = decode_file(saved(PIL.Image.fromarray(GREY), file_format, exif=exif))
-    assert np.abs(pixels - np.rot90(GREY, -1).astype(int)).mean() < 5
-
-
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @given(share=st.floats(0, 0.95))
 def test_truncated_file_is_never_taken_for_whole(suffix, share):

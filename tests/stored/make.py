@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.processes import teachline_server
-from teachline.client import Client, Pose, Sample
+from teachline.client import Client, Pose, Sample, Step
 from teachline.server.store.store import FORMAT_VERSION
 from tests.scenes import TEMPLATE, crops
 
@@ -27,6 +27,14 @@ def fill(client):
     client.import_images("digits", [Sample(picture, label) for label, picture in crops("247")])
     client.set_advance("digits", (31.5, 0))
     client.learn("digits", "pattern", classifier="pattern")
+    white = np.full((480, 640), 200, np.uint8)
+    client.create_pipeline(
+        "flat", [Step("flat_field", {}, {"white": white}), Step("crop", {"x": 9})]
+    )
+    client.create_source("Kamera 1", "push", pipeline="flat")
+    client.create_source("belt", "folder", {"path": "belt", "rate_hz": 2.5}, stopped=True)
+    client.create_pipeline("half", [Step("pyramid_down")])
+    client.learn("Teile", "shape", classifier="halved", pipeline="half")
 
 
 if __name__ == "__main__":

@@ -11,22 +11,37 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
 
+from teachline.server.admission import Places
 from teachline.server.classifiers.catalog import Catalog
 from teachline.server.config import ConfigError, Settings
+from teachline.server.labels.exchange import Exchange
 from teachline.server.learning.assistant import Assistant
 from teachline.server.learning.jobs import Jobs
+from teachline.server.pipelines.library import Library
 from teachline.server.searching import Searcher
+from teachline.server.services.acquisition import AcquisitionService
 from teachline.server.services.boundary import ErrorBoundary
 from teachline.server.services.classifier import ClassifierService
 from teachline.server.services.learn import LearnService
+from teachline.server.services.preprocess import PreprocessService
 from teachline.server.services.search import SearchService
 from teachline.server.services.train import TrainService
+from teachline.server.sources.hub import Hub
 from teachline.server.store import versions
 from teachline.server.store.store import Store
 from teachline.server.tuning import tune_process
-from teachline.v1 import classifier_pb2_grpc, learn_pb2_grpc, search_pb2_grpc, train_pb2_grpc
+from teachline.server.views import Renderer
+from teachline.v1 import (
+    acquisition_pb2_grpc,
+    classifier_pb2_grpc,
+    learn_pb2_grpc,
+    preprocess_pb2_grpc,
+    search_pb2_grpc,
+    train_pb2_grpc,
+)
 
-SERVICES = [f"teachline.v1.{name}Service" for name in ("Train", "Learn", "Search", "Classifier")]
+_NAMES = ("Acquisition", "Preprocess", "Train", "Learn", "Search", "Classifier")
+SERVICES = [f"teachline.v1.{name}Service" for name in _NAMES]
 _GRACE_S = 3.0
 _ANY_HOST = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
@@ -35,30 +50,44 @@ _ANY_HOST = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[str]:
     """Serve a data folder that the caller has claimed, and give the address to call it at.
 
-    With `preload`, health turns to SERVING once the active classifiers are in memory.
+    With `preload`, the sources are opened, and health turns to SERVING once the active classifiers
+    are in memory.
     """
     tune_process()
     async with AsyncExitStack() as stack:
         store = Store(settings.data.absolute())
         stack.callback(store.close)
         active = await store.run(versions.active_versions)
-        catalog = Catalog(store, settings.classifier_memory_bytes, active)
+        catalog = Catalog(store, settings, active)
         stack.push_async_callback(catalog.close)
-        searcher = Searcher(catalog, settings)
+        library = Library(store, settings.max_image_pixels)
+        hub = Hub(store, library, settings)
+        stack.push_async_callback(hub.close)
+        renderer = Renderer(threads=max(1, settings.search_threads // 2))
+        stack.callback(renderer.close)
+        searcher = Searcher(catalog, hub, settings)
         stack.callback(searcher.close)
-        jobs = Jobs(store, catalog, settings)
+        jobs = Jobs(store, catalog, library, hub, settings)
         await jobs.mark_interrupted()
-        assistant = Assistant(store)
+        assistant = Assistant(store, library)
         stack.push_async_callback(assistant.close)
+        exchange = Exchange(store, settings.max_image_pixels)
+        stack.push_async_callback(exchange.close)
 
         server = grpc.aio.server(interceptors=[ErrorBoundary()], options=_options(settings))
-        train = TrainService(store, assistant, settings.max_image_pixels)
+        train = TrainService(store, assistant, exchange, hub)
         train_pb2_grpc.add_TrainServiceServicer_to_server(train, server)
         learn_pb2_grpc.add_LearnServiceServicer_to_server(LearnService(store, jobs), server)
-        search = SearchService(searcher, settings)
+        search = SearchService(searcher, hub, settings)
         search_pb2_grpc.add_SearchServiceServicer_to_server(search, server)
         classifiers = ClassifierService(store, catalog)
         classifier_pb2_grpc.add_ClassifierServiceServicer_to_server(classifiers, server)
+        most = settings.max_viewers
+        viewers = Places(most, f"{most} views are open; close one, or raise max_viewers.")
+        acquisition = AcquisitionService(hub, renderer, viewers, settings)
+        acquisition_pb2_grpc.add_AcquisitionServiceServicer_to_server(acquisition, server)
+        preprocess = PreprocessService(store, library, hub, renderer, viewers)
+        preprocess_pb2_grpc.add_PreprocessServiceServicer_to_server(preprocess, server)
         status = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(status, server)
         standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -74,6 +103,7 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
             await set_health(ready=True)
 
         address = _bind(server, settings.listen)
+        await hub.load(open_now=preload)
         if preload and active:
             await set_health(ready=False)
             stack.callback(asyncio.create_task(warm_up()).cancel)
@@ -84,13 +114,14 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         stack.push_async_callback(server.stop, _GRACE_S)
         stack.push_async_callback(jobs.close)
         stack.callback(search.end_streams)
+        stack.callback(hub.end_streams)
         stack.push_async_callback(status.enter_graceful_shutdown)
         yield address
 
 
 @contextmanager
 def serving_in_thread(settings: Settings) -> Iterator[str]:
-    """Like `serving`, for blocking code. Classifiers are loaded when they are first used."""
+    """Like `serving`, for blocking code. Classifiers and sources wait for their first use."""
     address: Future[str] = Future()
     stop: Future[None] = Future()
 

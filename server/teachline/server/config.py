@@ -8,16 +8,21 @@ from typing import Any
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from teachline.server.camera_urls import CameraUrl
+from teachline.server.passwords import hide_passwords
+
 CONFIG_FILE_NAME = "teachline.toml"
 MEGABYTE = 2**20
 _PREFIX = "TEACHLINE_"
+_PATH_LISTS = ("replay_folders", "gentl_producers")
 
 
 class ConfigError(Exception):
     """The settings cannot be used. The message says why."""
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
+    """Return how many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -32,7 +37,7 @@ class Settings(BaseModel):
     )
     listen: str = Field("127.0.0.1:50051", description="Host and port. Port 0 picks a free one.")
     search_threads: int = Field(
-        default_factory=_usable_cores,
+        default_factory=usable_cores,
         ge=1,
         le=1024,
         description="Frames searched at once. By default one for each core.",
@@ -57,6 +62,50 @@ class Settings(BaseModel):
     max_learn_jobs: int = Field(
         64, ge=1, description="Jobs queued or running; more are refused as BUSY."
     )
+    max_sources: int = Field(32, ge=1, le=256, description="Sources; more are refused as BUSY.")
+    max_viewers: int = Field(
+        64, ge=1, description="Live views, downloads and previews; more are refused as BUSY."
+    )
+    frame_memory_mb: float = Field(
+        256, gt=0, le=1e9, description="Memory for the recent frames of all sources."
+    )
+    replay_folders: tuple[Path, ...] = Field(
+        default_factory=tuple,
+        description="Folders whose pictures and videos may be replayed, beside `replay` in "
+        "the data folder.",
+    )
+    camera_urls: tuple[str, ...] = Field(
+        default_factory=tuple,
+        description="RTSP cameras that may be opened, such as `rtsp://192.168.10.20`. With "
+        "a path, only what lies below it.",
+    )
+    usb_cameras: tuple[int, ...] = Field(
+        default_factory=tuple, description="The numbers of the USB cameras that may be opened."
+    )
+    gentl_producers: tuple[Path, ...] = Field(
+        default_factory=tuple,
+        description="The `.cti` files of the GenTL producers that may be loaded.",
+    )
+
+    @field_validator("camera_urls", "usb_cameras", mode="before")
+    @classmethod
+    def _split_words(cls, items: object) -> object:
+        if isinstance(items, str):
+            return items.replace(",", " ").split()
+        return [items] if type(items) is int else items
+
+    @field_validator(*_PATH_LISTS, mode="before")
+    @classmethod
+    def _split_paths(cls, paths: object) -> object:
+        listed = list(filter(None, paths.split(os.pathsep))) if isinstance(paths, str) else paths
+        return list(map(cls._check_folder, listed)) if isinstance(listed, list) else listed
+
+    @field_validator("camera_urls")
+    @classmethod
+    def _check_urls(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
+        for url in urls:
+            CameraUrl.parse(url)
+        return urls
 
     @field_validator("data", mode="before")
     @classmethod
@@ -83,6 +132,11 @@ class Settings(BaseModel):
         """The budget in bytes."""
         return int(self.classifier_memory_mb * MEGABYTE)
 
+    @property
+    def frame_memory_bytes(self) -> int:
+        """The budget in bytes."""
+        return int(self.frame_memory_mb * MEGABYTE)
+
 
 def load_settings(config_file: Path | None = None, **given: str | Path | None) -> Settings:
     """Read the settings. Without a file named, the one in the data folder is read, if any."""
@@ -103,9 +157,19 @@ def load_settings(config_file: Path | None = None, **given: str | Path | None) -
     except (OSError, ValueError) as error:
         raise ConfigError(f"Cannot read {config_file} as TOML in UTF-8: {error}") from None
     from_file = {key.lower(): value for key, value in from_file.items()}
-    if isinstance(from_file.get("data"), str):
-        from_file["data"] = config_file.parent / Path(from_file["data"]).expanduser()
+    for key in from_file.keys() & {"data", *_PATH_LISTS}:
+        given_paths = from_file[key]
+        is_one = key in _PATH_LISTS and isinstance(given_paths, str)
+        from_file[key] = _beside(config_file, [given_paths] if is_one else given_paths)
     return _validated(from_file | overrides, f"{config_file} or the environment")
+
+
+def _beside(config_file: Path, value: object) -> object:
+    """Return a path, or a list of them, as seen from the file that names it."""
+    if isinstance(value, list):
+        return [_beside(config_file, item) for item in value]
+    is_path = isinstance(value, str) and value
+    return config_file.parent / Path(str(value)).expanduser() if is_path else value
 
 
 def _validated(values: dict[str, Any], source: str) -> Settings:
@@ -118,6 +182,7 @@ def _validated(values: dict[str, Any], source: str) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ")
+        given = hide_passwords(repr(problem["input"]))
         raise ConfigError(
-            f'"{problem["loc"][0]}" in {source} cannot be {problem["input"]!r}: {reason}.'
+            f'"{problem["loc"][0]}" in {source} cannot be {given}: {reason}.'
         ) from None

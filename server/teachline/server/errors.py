@@ -7,6 +7,7 @@ import sqlite3
 from grpc import StatusCode
 
 from teachline.engines import errors as engine_errors
+from teachline.server.passwords import hide_passwords
 from teachline.v1 import error_pb2 as reasons
 
 _log = logging.getLogger(__name__)
@@ -31,12 +32,21 @@ _CODES = {
     reasons.ERROR_REASON_JOB_INTERRUPTED: StatusCode.ABORTED,
     reasons.ERROR_REASON_STOPPING: StatusCode.UNAVAILABLE,
     reasons.ERROR_REASON_POOR_MATCH: StatusCode.FAILED_PRECONDITION,
+    reasons.ERROR_REASON_INVALID_PIPELINE: StatusCode.INVALID_ARGUMENT,
+    reasons.ERROR_REASON_NOT_ALLOWED: StatusCode.PERMISSION_DENIED,
+    reasons.ERROR_REASON_FRAME_EXPIRED: StatusCode.NOT_FOUND,
+    reasons.ERROR_REASON_FRAME_INCOMPLETE: StatusCode.DATA_LOSS,
+    reasons.ERROR_REASON_NO_FRAME: StatusCode.DEADLINE_EXCEEDED,
+    reasons.ERROR_REASON_SOURCE_LOST: StatusCode.FAILED_PRECONDITION,
+    reasons.ERROR_REASON_SOURCE_STOPPED: StatusCode.FAILED_PRECONDITION,
+    reasons.ERROR_REASON_SOURCE_FAILED: StatusCode.FAILED_PRECONDITION,
 }
 _ENGINE_REASONS = {
     engine_errors.UnknownEngineError: reasons.ERROR_REASON_NOT_FOUND,
     engine_errors.InvalidOptionsError: reasons.ERROR_REASON_INVALID_PARAMETER,
     engine_errors.UnusableSamplesError: reasons.ERROR_REASON_UNUSABLE_SAMPLES,
     engine_errors.InvalidStateError: reasons.ERROR_REASON_INVALID_CLASSIFIER,
+    engine_errors.InvalidPipelineError: reasons.ERROR_REASON_INVALID_PIPELINE,
 }
 # A message quotes the caller's text, and travels in a header that clients cap at 8 kB.
 _LONGEST_MESSAGE = 600
@@ -46,11 +56,16 @@ class ServiceError(Exception):
     """A failure that the caller is told of, with a sentence that says what to do."""
 
     def __init__(self, reason: reasons.ErrorReason.ValueType, message: str) -> None:
+        message = hide_passwords(message)
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
         super().__init__(message)
         self.reason = reason
         self.code = _CODES[reason]
+
+    def again(self) -> "ServiceError":
+        """Return a copy to raise, as a kept error would keep each caller's traceback too."""
+        return ServiceError(self.reason, str(self))
 
     def as_item(self) -> reasons.Error:
         """Return the form that streams and jobs carry."""

@@ -1,7 +1,8 @@
 """Checks request fields and converts them to the engines' types, and back."""
 
+import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import cast
 
 from google.protobuf.field_mask_pb2 import FieldMask
@@ -53,9 +54,9 @@ def number(
     return value
 
 
-def choice(value: int, field: str, meanings: Mapping[int, object]) -> None:
+def choice(value: int, field: str, known: Container[int]) -> None:
     """Check that an enum has a value that this release knows."""
-    if value not in meanings:
+    if value not in known:
         raise invalid_field(f"{field} is {value}, which this server does not know.")
 
 
@@ -114,6 +115,12 @@ def parameters(messages: Mapping[str, ParameterValue]) -> dict[str, Value]:
                 error_pb2.ERROR_REASON_INVALID_PARAMETER, f'Parameter "{key}" has no value.'
             )
         values[key] = cast(Value, getattr(messages[key], kind))
+        if kind == "text":
+            text(messages[key].text, f'Parameter "{key}"')
+        if kind == "number" and not math.isfinite(messages[key].number):
+            raise ServiceError(
+                error_pb2.ERROR_REASON_INVALID_PARAMETER, f'Parameter "{key}" must be finite.'
+            )
     return values
 
 
@@ -122,7 +129,9 @@ def parameter_message(value: Value) -> ParameterValue:
     if isinstance(value, bool):
         return ParameterValue(flag=value)
     if isinstance(value, int):
-        return ParameterValue(integer=value)
+        # A camera's feature may have 64 bits.
+        fits = -(2**31) <= value < 2**31
+        return ParameterValue(integer=value) if fits else ParameterValue(text=str(value))
     return ParameterValue(text=value) if isinstance(value, str) else ParameterValue(number=value)
 
 

@@ -4,17 +4,27 @@ import asyncio
 from collections import deque
 from typing import Generic
 
-from teachline.server.errors import ServiceError
+from teachline.server import fields
+from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.searching import Frame
 from teachline.server.tasks.task import RequestT, ResponseT
-from teachline.v1 import error_pb2
+from teachline.v1 import error_pb2, stream_pb2
 
 MAX_QUEUE_SIZE = 64
+_POLICIES = frozenset[int](stream_pb2.QueuePolicy.values())
 # Bounds the notices of dropped frames for a caller who sends but does not read.
 _MOST_NOTICES = 1024
 _DROPPED = ServiceError(
     error_pb2.ERROR_REASON_FRAME_DROPPED, "A newer frame arrived before this one was searched."
 )
+
+
+def queue_policy(options: stream_pb2.StreamOptions, default_size: int) -> tuple[int, bool]:
+    """Return how many frames may wait under EVERY_FRAME, and whether only the newest is wanted."""
+    fields.choice(options.policy, "options.policy", _POLICIES)
+    if options.queue_size > MAX_QUEUE_SIZE:
+        raise invalid_field(f"options.queue_size must be at most {MAX_QUEUE_SIZE}.")
+    return options.queue_size or default_size, options.policy == stream_pb2.QUEUE_POLICY_NEWEST_ONLY
 
 
 class FrameQueue(Generic[RequestT, ResponseT]):

@@ -1,7 +1,6 @@
 """Answers one frame: finds its model, and runs it on a bounded pool of threads."""
 
 import asyncio
-import itertools
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,15 +8,20 @@ from dataclasses import dataclass
 from typing import Generic
 
 from teachline.engines.contract import Model
+from teachline.engines.preprocess.pipeline import Processed
+from teachline.engines.preprocess.searches import Piped
 from teachline.server import fields, images
 from teachline.server.classifiers.catalog import Catalog
+from teachline.server.classifiers.memory import VersionKey
 from teachline.server.config import Settings
 from teachline.server.errors import ServiceError
-from teachline.server.tasks.task import LONGEST_REQUEST_ID, Question, RequestT, ResponseT, Task
+from teachline.server.sources.frames import SourceFrame
+from teachline.server.sources.hub import Hub
+from teachline.server.tasks.task import Question, RequestT, ResponseT, Task
 from teachline.v1 import error_pb2
 
 
-@dataclass(frozen=True)
+@dataclass
 class Frame(Generic[RequestT, ResponseT]):
     """A request as it arrived. Times are on the clock of `time.monotonic`."""
 
@@ -26,24 +30,23 @@ class Frame(Generic[RequestT, ResponseT]):
     frame_id: int
     arrival: float
     call_deadline: float
+    # The frame of a source, once it is known.
+    taken: SourceFrame | None = None
 
     def refusal(self, error: ServiceError) -> ResponseT:
         """Return the stream item that says why this frame has no result."""
-        return self.task.response_type(
-            request_id=self.request.request_id[:LONGEST_REQUEST_ID],
-            frame_id=self.frame_id,
-            error=error.as_item(),
-        )
+        info = self.taken.info if self.taken else None
+        return self.task.refusal(self.request, error, self.frame_id, info)
 
 
 class Searcher:
     """Called from the event loop."""
 
-    def __init__(self, catalog: Catalog, settings: Settings) -> None:
+    def __init__(self, catalog: Catalog, hub: Hub, settings: Settings) -> None:
         self._catalog = catalog
         self._max_pixels = settings.max_image_pixels
         self._threads = ThreadPoolExecutor(settings.search_threads, thread_name_prefix="search")
-        self._frame_ids = itertools.count(1)
+        self._hub = hub
 
     def close(self) -> None:
         """Wait for the searches that have begun."""
@@ -55,7 +58,13 @@ class Searcher:
         """Number a request and start its clock."""
         now = time.monotonic()
         deadline = math.inf if seconds_left is None else now + seconds_left
-        return Frame(task, request, next(self._frame_ids), now, deadline)
+        return Frame(task, request, self._hub.recent.new_id(), now, deadline)
+
+    async def prepare(self, task: Task[RequestT, ResponseT], request: RequestT) -> None:
+        """Refuse a request that no frame could be searched with, and load its classifier."""
+        fields.number(request.timeout_ms, "timeout_ms", 0)
+        task.question(request, math.inf)
+        await self._model(task, request)
 
     async def answer(self, frame: Frame[RequestT, ResponseT]) -> ResponseT:
         """Return what a frame's classifier sees in it."""
@@ -72,19 +81,26 @@ class Searcher:
     async def _answer(
         self, frame: Frame[RequestT, ResponseT], question: Question[ResponseT], deadline: float
     ) -> ResponseT:
-        request = frame.request
-        key, model = await self._catalog.model(request.classifier, request.version)
-        if not hasattr(model, frame.task.name):
-            raise ServiceError(
-                error_pb2.ERROR_REASON_UNSUPPORTED_TASK,
-                f'The engine of classifier "{key.classifier}" cannot {frame.task.name}.',
-            )
+        # The frame comes first: loading a classifier must not make it a later one.
+        frame.taken = frame.taken or await self._hub.frame_of(frame.request.image)
+        key, model = await self._model(frame.task, frame.request)
         response = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._search, model, frame, question, deadline
         )
         response.origin.classifier, response.origin.version = key
         response.timing.total_ms = 1000 * (time.monotonic() - frame.arrival)
         return response
+
+    async def _model(
+        self, task: Task[RequestT, ResponseT], request: RequestT
+    ) -> tuple[VersionKey, Model]:
+        key, model = await self._catalog.model(request.classifier, request.version)
+        if not (model.can(task.name) if isinstance(model, Piped) else hasattr(model, task.name)):
+            raise ServiceError(
+                error_pb2.ERROR_REASON_UNSUPPORTED_TASK,
+                f'The engine of classifier "{key.classifier}" cannot {task.name}.',
+            )
+        return key, model
 
     def _search(
         self,
@@ -94,13 +110,17 @@ class Searcher:
         deadline: float,
     ) -> ResponseT:
         started = _now_if_before(deadline, frame.arrival)
-        pixels = images.decode(frame.request.image, self._max_pixels)
+        taken = frame.taken
+        pixels = taken.picture() if taken else images.decode(frame.request.image, self._max_pixels)
         decoded = time.monotonic()
-        write_response = question(model, pixels)
+        write_response = question(model, taken.processed() if taken else Processed(pixels))
         # What a late search found may be incomplete, and "nothing there" must never be a guess.
         finished = _now_if_before(deadline, frame.arrival)
         response = write_response()
         response.request_id, response.frame_id = frame.request.request_id, frame.frame_id
+        if taken:
+            response.frame_id = taken.info.id
+            response.frame.CopyFrom(taken.info)
         response.timing.queue_ms = 1000 * (started - frame.arrival)
         response.timing.decode_ms = 1000 * (decoded - started)
         response.timing.compute_ms = 1000 * (finished - decoded)

@@ -3,11 +3,12 @@
 import ctypes
 import gc
 import platform
+import sys
 
 import cv2
 from threadpoolctl import threadpool_limits
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_process() -> None:
@@ -17,6 +18,8 @@ def tune_process() -> None:
     threadpool_limits(1)
     # The server tells callers of damaged files itself.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    # A search takes the GIL many times, and would wait 5 ms each time for a thread that loads.
+    sys.setswitchinterval(0.0002)
     # Otherwise each full collection walks all that was imported, in the middle of a frame.
     gc.collect()
     gc.freeze()
@@ -25,3 +28,5 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+        # Each thread would else keep a heap of its own, and each heap its own spare frames.
+        libc.mallopt(_M_ARENA_MAX, 1)

@@ -2,7 +2,10 @@
 
 from typing import Literal, Protocol
 
+from teachline.engines.preprocess.searches import searchable
+from teachline.engines.samples import Image
 from teachline.server import fields, images
+from teachline.server.sources.frames import SourceFrame
 from teachline.server.store.training_images import (
     LONGEST_IMAGE_NAME,
     EncodedMask,
@@ -19,6 +22,11 @@ class _MayHaveMask(Protocol):
     def HasField(self, field_name: Literal["mask"]) -> bool: ...  # noqa: N802
 
 
+def pixels_of(image: ImageInput, frame: SourceFrame | None, max_pixels: int) -> Image:
+    """Return an input's own pixels, or those of the source's frame that it names."""
+    return searchable(frame.processed()).pixels if frame else images.decode(image, max_pixels)
+
+
 def encoded_mask(request: _MayHaveMask, max_pixels: int) -> EncodedMask | None:
     """Return a request's mask as it is stored."""
     if not request.HasField("mask"):
@@ -28,11 +36,11 @@ def encoded_mask(request: _MayHaveMask, max_pixels: int) -> EncodedMask | None:
 
 
 def checked_image(
-    request: CreateImageRequest | ImportImagesRequest, max_pixels: int
+    request: CreateImageRequest | ImportImagesRequest, frame: SourceFrame | None, max_pixels: int
 ) -> tuple[NewImage, bytes]:
     """Return a request's picture and its file: a file as it came, and pixels as PNG."""
     name = fields.text(request.name, "name", LONGEST_IMAGE_NAME)
-    pixels = images.decode(request.image, max_pixels)
+    pixels = pixels_of(request.image, frame, max_pixels)
     height, width = pixels.shape[:2]
     mask_png = fitting(encoded_mask(request, max_pixels), width, height, "picture")
     image = NewImage(

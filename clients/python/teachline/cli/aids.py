@@ -69,6 +69,7 @@ def type_line(client: Client, arguments: Namespace) -> None:
             after_instance_id=arguments.after,
             expectation_radius=arguments.radius,
             min_score=arguments.min_score,
+            pipeline=arguments.pipeline or "",
         )
     print_instances(added)
 

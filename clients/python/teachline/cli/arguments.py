@@ -1,59 +1,28 @@
-"""The commands and their options. `run` names the function that carries a command out."""
+"""The commands and their options."""
 
-from argparse import ArgumentParser, _SubParsersAction
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from teachline.cli.values import assignment, block, choice_of_rows, counting_number, numbers
+from teachline.cli.parsing import POSE, SHARED, Commands, command, group, parse_pose
+from teachline.cli.source_arguments import add_pipeline_commands, add_source_commands
+from teachline.cli.values import choice_of_rows, counting_number, numbers
 
-if TYPE_CHECKING:
-    Commands = _SubParsersAction[ArgumentParser]
-else:
-    Commands = _SubParsersAction
 
-_POSE = "X,Y[,ANGLE[,SCALE]]"
-_pose = numbers(_POSE, optional=2)
-# Arguments that several commands take.
-_SHARED: dict[str, dict[str, Any]] = {
-    "name": {"metavar": "NAME", "help": "the classifier"},
-    "training_set": {"metavar": "SET", "help": "the training set"},
-    "id": {"metavar": "ID", "type": counting_number},
-    "label": {"metavar": "LABEL", "help": "the class"},
-    "version": {"metavar": "VERSION", "type": counting_number},
-    "file": {"metavar": "FILE", "type": Path},
-    "path": {"metavar": "PATH", "type": Path},
-    "--version": {"type": counting_number, "default": 0, "help": "by default the active one"},
-    "--description": {"metavar": "TEXT"},
-    "--label": {"help": "the class"},
-    "--window": {"type": block, "metavar": "X,Y,W,H", "help": "the pixels that show the part"},
-    "--reference": {
-        "type": numbers("X,Y"),
-        "metavar": "X,Y",
-        "help": "the point that results report, in the picture's pixels",
-    },
-    "--mask": {"type": Path, "metavar": "FILE", "help": "a picture, white where to ignore"},
-    "--clear-mask": {"action": "store_true", "help": "remove the mask"},
-    "--image": {"type": counting_number, "required": True, "metavar": "ID", "help": "the picture"},
-    "--advance": {
-        "type": numbers("X,Y"),
-        "metavar": "X,Y",
-        "help": "from the reference point to the next character's",
-    },
-    "--clear-advance": {"action": "store_true", "help": "remove the advance vector"},
-    "--min-score": {"type": float, "metavar": "S", "help": "from 0 to 1"},
-    "--max-results": {"type": counting_number, "default": 0, "metavar": "N"},
-    "--radius": {"type": float, "metavar": "PX", "help": "how far a snap may move"},
-    "--format": {"choices": ["folders", "coco", "voc", "labelme", "csv", "lines"]},
-    "--keep-inactive": {"action": "store_true", "help": "do not activate the new version"},
-    "--set": {
-        "type": assignment,
-        "action": "append",
-        "default": [],
-        "metavar": "KEY=VALUE",
-        "help": "an engine parameter; `teachline engines` lists them",
-    },
-}
+def parse_arguments(argv: Sequence[str] | None) -> Namespace:
+    """Read the command line, or end with status 2."""
+    parser = build_parser()
+    arguments, left = parser.parse_known_args(argv)
+    # Before Python 3.12, a list that may be empty misses the items which follow an option.
+    rest = next((name for name in ("inputs", "steps", "features") if name in arguments), None)
+    if left and (rest is None or any(word.startswith("-") for word in left)):
+        parser.error(f"unrecognized arguments: {' '.join(left)}")
+    if rest:
+        getattr(arguments, rest).extend(map(Path if rest == "inputs" else str, left))
+    if "watch" in arguments and bool(arguments.inputs) == bool(arguments.watch):
+        parser.error("give either INPUT or --watch")
+    return arguments
 
 
 def build_parser() -> ArgumentParser:
@@ -65,45 +34,22 @@ def build_parser() -> ArgumentParser:
     _add_learn(commands)
     _add_find(commands)
     _add_read(commands)
-    _command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
-    _add_classifiers(_group(commands, "classifiers", "list, swap, export and import classifiers"))
-    _add_jobs(_group(commands, "jobs", "list, watch and cancel learn jobs"))
-    _add_sets(_group(commands, "sets", "list, create, import and export training sets"))
-    _add_images(_group(commands, "images", "edit a training set's pictures"))
-    _add_classes(_group(commands, "classes", "edit a training set's classes"))
-    _add_models(_group(commands, "models", "edit a training set's models"))
-    _add_instances(_group(commands, "instances", "edit a training set's instances"))
-    return parser
-
-
-def _group(commands: Commands, name: str, summary: str) -> Commands:
-    parser = commands.add_parser(name, help=summary, description=summary)
-    return parser.add_subparsers(required=True, metavar="ACTION")
-
-
-def _command(
-    commands: Commands, name: str, summary: str, run: str, *shared: str, serves: bool = False
-) -> ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(run=run, server=None)
-    for argument in shared:
-        parser.add_argument(argument, **_SHARED[argument])
-    place = parser.add_argument_group("server")
-    either = place.add_mutually_exclusive_group()
-    either.add_argument("--data", metavar="DIR", help="the data folder")
-    if serves:
-        place.add_argument("--listen", metavar="ADDR", help="by default 127.0.0.1:50051")
-    else:
-        either.add_argument("--server", metavar="ADDR", help="call this server instead")
-    place.add_argument(
-        "--config", type=Path, metavar="FILE", help="by default teachline.toml in the data folder"
-    )
+    command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
+    _add_classifiers(group(commands, "classifiers", "list, swap, export and import classifiers"))
+    _add_jobs(group(commands, "jobs", "list, watch and cancel learn jobs"))
+    _add_sets(group(commands, "sets", "list, create, import and export training sets"))
+    _add_images(group(commands, "images", "edit a training set's pictures"))
+    _add_classes(group(commands, "classes", "edit a training set's classes"))
+    _add_models(group(commands, "models", "edit a training set's models"))
+    _add_instances(group(commands, "instances", "edit a training set's instances"))
+    add_source_commands(commands)
+    add_pipeline_commands(commands)
     return parser
 
 
 def _add_serving(commands: Commands) -> None:
-    _command(commands, "serve", "run the server", "serve:serve", serves=True)
-    demo = _command(
+    command(commands, "serve", "run the server", "serve:serve", serves=True)
+    demo = command(
         commands,
         "demo",
         "find parts and verify a date code, on drawn pictures",
@@ -121,17 +67,20 @@ def _add_serving(commands: Commands) -> None:
 
 
 def _add_learn(commands: Commands) -> None:
-    shared = ("name", "--set", "--description", "--keep-inactive", "--format")
-    learn = _command(
+    shared = ("name", "--set", "--description", "--keep-inactive", "--format", "--pipeline")
+    learn = command(
         commands, "learn", "learn a new version of a classifier", "learn:learn", *shared
     )
     learn.add_argument("--engine", required=True, help="such as shape")
     source = learn.add_mutually_exclusive_group()
     source.add_argument("--from", dest="path", type=Path, help="a picture, label file or folder")
     source.add_argument("--training-set", metavar="SET", help="a set that the server already has")
+    learn.add_argument(
+        "--processed", action="store_true", help="the pictures show what --pipeline gives"
+    )
     single = learn.add_argument_group("with one picture")
     for argument in ("--label", "--window", "--reference", "--mask"):
-        single.add_argument(argument, **_SHARED[argument])
+        single.add_argument(argument, **SHARED[argument])
     single.add_argument("--text", help="the text that it shows, to teach each character")
 
 
@@ -153,13 +102,19 @@ def _add_read(commands: Commands) -> None:
 
 
 def _search(commands: Commands, name: str, summary: str, region_help: str) -> ArgumentParser:
-    parser = _command(commands, name, summary, f"search:{name}", "name", "--set", "--version")
+    parser = command(commands, name, summary, f"search:{name}", "name", "--set", "--version")
     parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar="INPUT", help="a picture or a folder"
+        "inputs",
+        nargs="*",
+        type=Path,
+        metavar="INPUT",
+        help="a picture, a folder, source:NAME, trigger:NAME or frame:ID",
     )
+    parser.add_argument("--watch", metavar="SOURCE", help="search each frame of a source instead")
+    parser.add_argument("--count", **SHARED["--count"])
     parser.add_argument("--json", action="store_true", help="print one line of JSON per picture")
-    parser.add_argument("--min-score", **_SHARED["--min-score"])
-    parser.add_argument("--max-results", **_SHARED["--max-results"])
+    parser.add_argument("--min-score", **SHARED["--min-score"])
+    parser.add_argument("--max-results", **SHARED["--max-results"])
     parser.add_argument("--timeout-ms", type=float, default=0, metavar="MS", help="per picture")
     parser.add_argument(
         "--overlay", type=Path, metavar="PATH", help="draw the results into a picture or a folder"
@@ -174,81 +129,83 @@ def _add_region(parser: ArgumentParser, meaning: str) -> None:
     region.add_argument(
         "--region-angle", type=float, default=0, metavar="DEG", help="turn it about its centre"
     )
-    region.add_argument("--follow", type=_pose, metavar=_POSE, help="take it as relative to a pose")
+    region.add_argument(
+        "--follow", type=parse_pose, metavar=POSE, help="take it as relative to a pose"
+    )
 
 
 def _add_classifiers(actions: Commands) -> None:
-    _command(actions, "list", "list the classifiers", "catalog:list_classifiers")
-    _command(actions, "show", "show a classifier's versions", "catalog:show", "name", "--version")
-    describe = _command(actions, "describe", "change the description", "catalog:describe", "name")
+    command(actions, "list", "list the classifiers", "catalog:list_classifiers")
+    command(actions, "show", "show a classifier's versions", "catalog:show", "name", "--version")
+    describe = command(actions, "describe", "change the description", "catalog:describe", "name")
     describe.add_argument("text", metavar="TEXT")
-    _command(actions, "activate", "make a version answer", "catalog:activate", "name", "version")
-    _command(actions, "rollback", "return to the version before", "catalog:roll_back", "name")
-    _command(actions, "load", "bring a version into memory", "catalog:load", "name", "--version")
-    _command(
+    command(actions, "activate", "make a version answer", "catalog:activate", "name", "version")
+    command(actions, "rollback", "return to the version before", "catalog:roll_back", "name")
+    command(actions, "load", "bring a version into memory", "catalog:load", "name", "--version")
+    command(
         actions, "unload", "take a version out of memory", "catalog:unload", "name", "--version"
     )
-    _command(actions, "export", "save a version", "catalog:export", "name", "file", "--version")
-    importing = _command(
+    command(actions, "export", "save a version", "catalog:export", "name", "file", "--version")
+    importing = command(
         actions, "import", "add a saved version", "catalog:import_file", "file", "--keep-inactive"
     )
     importing.add_argument("--name", default="", help="by default the name in the file")
-    delete = _command(
+    delete = command(
         actions, "delete", "delete a classifier or a version", "catalog:delete", "name"
     )
     delete.add_argument("--version", type=counting_number, help="only this version")
 
 
 def _add_jobs(actions: Commands) -> None:
-    _command(actions, "list", "list the jobs", "learn:list_jobs")
-    _command(actions, "watch", "show a job's progress until it ends", "learn:watch_job", "id")
-    _command(actions, "cancel", "stop a job", "learn:cancel_job", "id")
+    command(actions, "list", "list the jobs", "learn:list_jobs")
+    command(actions, "watch", "show a job's progress until it ends", "learn:watch_job", "id")
+    command(actions, "cancel", "stop a job", "learn:cancel_job", "id")
 
 
 def _add_sets(actions: Commands) -> None:
-    _command(actions, "list", "list the training sets", "train:list_sets")
-    _command(actions, "show", "show all that a set holds", "train:show_set", "training_set")
-    _command(actions, "create", "create a set", "train:create_set", "training_set", "--description")
-    edit = _command(
+    command(actions, "list", "list the training sets", "train:list_sets")
+    command(actions, "show", "show all that a set holds", "train:show_set", "training_set")
+    command(actions, "create", "create a set", "train:create_set", "training_set", "--description")
+    edit = command(
         actions, "edit", "change a set", "train:edit_set", "training_set", "--description"
     )
     edit.add_argument("--name", help="a new name")
-    _command(actions, "delete", "delete a set", "train:delete_set", "training_set")
+    command(actions, "delete", "delete a set", "train:delete_set", "training_set")
     shared = ("training_set", "path", "--format")
     summary = "add a picture, a label file, or a folder of labels or of class folders"
-    _command(actions, "import", summary, "train:import_path", *shared, "--label")
-    _command(actions, "export", "save a set into a new folder", "train:export_set", *shared)
+    command(actions, "import", summary, "train:import_path", *shared, "--label")
+    command(actions, "export", "save a set into a new folder", "train:export_set", *shared)
     shared = ("training_set", "--advance", "--clear-advance")
-    _command(actions, "advance", "set every model's advance vector", "aids:set_advance", *shared)
+    command(actions, "advance", "set every model's advance vector", "aids:set_advance", *shared)
 
 
 def _add_images(actions: Commands) -> None:
     one = ("training_set", "id")
-    _command(actions, "add", "add a picture", "train:add_image", "training_set", "file", "--mask")
-    edit = _command(
+    command(actions, "add", "add a picture", "train:add_image", "training_set", "file", "--mask")
+    edit = command(
         actions, "edit", "change a picture", "train:edit_image", *one, "--mask", "--clear-mask"
     )
     edit.add_argument("--name", help="a new name")
-    save = _command(actions, "save", "save a picture", "train:save_image", *one, "file")
+    save = command(actions, "save", "save a picture", "train:save_image", *one, "file")
     save.add_argument("--its-mask", action="store_true", help="save its mask instead")
-    _command(actions, "delete", "delete a picture", "train:delete_image", *one)
+    command(actions, "delete", "delete a picture", "train:delete_image", *one)
 
 
 def _add_classes(actions: Commands) -> None:
     one = ("training_set", "label")
-    _command(actions, "add", "add an empty class", "train:add_class", *one)
-    rename = _command(actions, "rename", "rename a class", "train:rename_class", *one)
+    command(actions, "add", "add an empty class", "train:add_class", *one)
+    rename = command(actions, "rename", "rename a class", "train:rename_class", *one)
     rename.add_argument("new_label", metavar="NEW_LABEL")
-    _command(actions, "delete", "delete a class and its models", "train:delete_class", *one)
+    command(actions, "delete", "delete a class and its models", "train:delete_class", *one)
 
 
 def _add_models(actions: Commands) -> None:
     one, shape = ("training_set", "id"), ("--window", "--reference", "--mask")
-    add = _command(
+    add = command(
         actions, "add", "mark a new model", "train:add_model", "training_set", "label", *shape
     )
-    add.add_argument("--image", **_SHARED["--image"])
-    _command(
+    add.add_argument("--image", **SHARED["--image"])
+    command(
         actions,
         "edit",
         "change a model",
@@ -260,32 +217,32 @@ def _add_models(actions: Commands) -> None:
         "--advance",
         "--clear-advance",
     )
-    _command(actions, "save-mask", "save a model's mask", "train:save_model_mask", *one, "file")
-    _command(actions, "delete", "delete a model", "train:delete_model", *one)
+    command(actions, "save-mask", "save a model's mask", "train:save_model_mask", *one, "file")
+    command(actions, "delete", "delete a model", "train:delete_model", *one)
 
 
 def _add_instances(actions: Commands) -> None:
     one = ("training_set", "id")
     in_image = ("training_set", "--image", "--min-score")
-    add = _command(actions, "add", "mark an instance", "aids:add_instance", *in_image, "--radius")
+    add = command(actions, "add", "mark an instance", "aids:add_instance", *in_image, "--radius")
     add.add_argument("--snap", action="store_true", help="move it to the best fit nearby")
-    edit = _command(actions, "edit", "change an instance", "train:edit_instance", *one)
+    edit = command(actions, "edit", "change an instance", "train:edit_instance", *one)
     for parser in (add, edit):
         parser.add_argument("--model", type=counting_number, required=parser is add, metavar="ID")
         parser.add_argument(
-            "--at", type=_pose, required=parser is add, metavar=_POSE, help="its pose"
+            "--at", type=parse_pose, required=parser is add, metavar=POSE, help="its pose"
         )
-    _command(actions, "delete", "delete an instance", "train:delete_instance", *one)
+    command(actions, "delete", "delete an instance", "train:delete_instance", *one)
 
     summary = "list overlooked instances, and accept or reject them"
-    suggest = _command(actions, "suggest", summary, "aids:suggest", *in_image, "--max-results")
+    suggest = command(actions, "suggest", summary, "aids:suggest", *in_image, "--max-results")
     suggest.add_argument("--model", type=counting_number, default=0, metavar="ID")
     for verb in ("accept", "reject"):
         suggest.add_argument(
             f"--{verb}", type=choice_of_rows, default=(), metavar="N,...", help='numbers, or "all"'
         )
     summary = "mark each character of a text"
-    typed = _command(actions, "type", summary, "aids:type_line", *in_image, "--radius")
+    typed = command(actions, "type", summary, "aids:type_line", *in_image, "--radius", "--pipeline")
     typed.add_argument("text", nargs="+", metavar="LINE")
     typed.add_argument(
         "--after", type=counting_number, metavar="ID", help="the instance that the text follows"

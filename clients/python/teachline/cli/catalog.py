@@ -1,6 +1,7 @@
 """The `engines` and `classifiers` commands."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 from teachline.cli.connection import with_client
 from teachline.cli.output import print_records, print_table, say
@@ -14,8 +15,7 @@ def list_engines(client: Client, arguments: Namespace) -> None:
     """Print each engine with its parameters."""
     for engine in client.list_engines():
         say(f"{engine.name} ({', '.join(engine.tasks)}): {engine.summary}")
-        headings = ("parameter", "default", "allowed", "per request", "description")
-        print_table(headings, map(_parameter_row, engine.parameters))
+        print_parameters(engine.parameters)
 
 
 @with_client
@@ -37,6 +37,9 @@ def show(client: Client, arguments: Namespace) -> None:
     if arguments.version or any(version.active for version in versions):
         shown = client.get_version(arguments.name, arguments.version)
         print_table((f"parameter of version {shown.version}", "value"), shown.parameters.items())
+        if shown.pipeline:
+            steps = ", ".join(step.operator for step in shown.pipeline.steps)
+            say(f'Its copy of pipeline "{shown.pipeline.name}": {steps}')
 
 
 @with_client
@@ -91,6 +94,14 @@ def delete(client: Client, arguments: Namespace) -> None:
         client.delete_classifier(arguments.name)
 
 
+def print_parameters(specs: Sequence[ParameterSpec]) -> None:
+    """Print the parameters of an engine, a driver or an operator."""
+    per_request = "per request" if any(spec.per_request for spec in specs) else ""
+    if specs:
+        headings = ("parameter", "default", "allowed", per_request, "description")
+        print_table(headings, map(_parameter_row, specs))
+
+
 def _say_state(version: ClassifierVersion | None) -> None:
     assert version is not None
     active = "active" if version.active else "not active"
@@ -105,8 +116,9 @@ def _parameter_row(spec: ParameterSpec) -> tuple[object, ...]:
     allowed = {"flag": "true, false", "text": ", ".join(spec.choices)}.get(
         spec.type, f"{bounds[0]} to {bounds[1]} {spec.unit}"
     )
-    default = "chosen" if spec.default_value is None else spec.default_value
-    return spec.name, default, allowed, spec.per_request, spec.description
+    unset = "required" if spec.required else "chosen"
+    default = unset if spec.default_value is None else spec.default_value
+    return spec.name, default, allowed, spec.per_request or None, spec.description
 
 
 def _classifier_row(classifier: Classifier) -> tuple[object, ...]:

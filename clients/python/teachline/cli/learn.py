@@ -6,6 +6,7 @@ from argparse import Namespace
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.output import note, print_records, progress_bar, say
+from teachline.cli.pictures import picture_named
 from teachline.cli.train import TYPING_STAGE, holds_many, import_many
 from teachline.client import ClassifierVersion, Client, Reason, TeachlineError
 
@@ -80,13 +81,15 @@ def cancel_job(client: Client, arguments: Namespace) -> None:
 
 
 def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
+    # Typed text is sought in what the pipeline gives.
+    pipeline = "" if arguments.processed else arguments.pipeline or ""
     if holds_many(arguments.path, arguments.format):
-        import_many(client, training_set, arguments.path, arguments.format)
+        import_many(client, training_set, arguments.path, arguments.format, pipeline)
         return
-    image = client.create_image(training_set, arguments.path)
+    image = client.create_image(training_set, picture_named(arguments.path))
     if arguments.text:
         note(TYPING_STAGE)
-        client.teach_line(training_set, image.id, arguments.text)
+        client.teach_line(training_set, image.id, arguments.text, pipeline=pipeline)
         return
     client.create_model(
         training_set,
@@ -106,6 +109,8 @@ def _learn_from(client: Client, training_set: str, arguments: Namespace) -> None
         parameters=dict(arguments.set),
         description=arguments.description or "",
         activate=not arguments.keep_inactive,
+        pipeline=arguments.pipeline or "",
+        pictures_processed=arguments.processed,
     )
     try:
         follow_job(client, job.id)

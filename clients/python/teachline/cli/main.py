@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from teachline.cli.arguments import build_parser
+from teachline.cli.arguments import parse_arguments
 from teachline.cli.failure import CommandError
 
 _INTERRUPTED = 130
@@ -12,7 +12,7 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    arguments = build_parser().parse_args(argv)
+    arguments = parse_arguments(argv)
     try:
         return int(resolve_name(f"teachline.cli.{arguments.run}")(arguments) or 0)
     except BrokenPipeError:

@@ -3,11 +3,11 @@
 import json
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import grpc
 from google.protobuf.json_format import MessageToDict
@@ -15,8 +15,9 @@ from google.protobuf.json_format import MessageToDict
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.output import note, print_table, say
-from teachline.client import Client, FindResult, Pose, ReadResult, Region, TeachlineError
-from teachline.client.folders import image_files, is_picture_name
+from teachline.cli.pictures import picture_named, pictures_in
+from teachline.client import Client, FindResult, Pose, ReadResult, Region, TeachlineError, Watch
+from teachline.client.folders import is_picture_name
 from teachline.client.inputs import as_text
 from teachline.v1.read_pb2 import ReadResponse
 from teachline.v1.search_pb2 import FindResponse
@@ -25,6 +26,18 @@ ResultT = TypeVar("ResultT", FindResult, ReadResult)
 _LONGEST_ID = 256
 # Larger than any image, for a scan direction without a region.
 _EVERYWHERE = Region((0, 0), 4e6, 4e6)
+
+
+@dataclass(frozen=True)
+class _Kind(Generic[ResultT]):
+    """What differs between finding and reading."""
+
+    client: Client
+    search: Callable[..., ResultT]
+    watch: Callable[..., Watch[ResultT]]
+    response: Callable[..., Any]
+    result: type[ResultT]
+    print_result: Callable[[str, ResultT], None]
 
 
 @with_client
@@ -41,16 +54,16 @@ def find(client: Client, arguments: Namespace) -> int:
             "reverse_scan_lines": arguments.reverse_scan_lines,
         }
         region = replace(region or _EVERYWHERE, **scan)
-    search = partial(client.find, arguments.name, mode=arguments.mode, region=region)
-    return _search_each(arguments, search, FindResponse, FindResult, _print_matches)
+    kind = _Kind(client, client.find, client.watch_find, FindResponse, FindResult, _print_matches)
+    return _search_each(arguments, kind, {"mode": arguments.mode, "region": region})
 
 
 @with_client
 def read(client: Client, arguments: Namespace) -> int:
     """Read, and perhaps verify, each input."""
     own = {"expect": arguments.expect, "format": arguments.format, "region": region_of(arguments)}
-    search = partial(client.read, arguments.name, **own)
-    return _search_each(arguments, search, ReadResponse, ReadResult, _print_tokens)
+    kind = _Kind(client, client.read, client.watch_read, ReadResponse, ReadResult, _print_tokens)
+    return _search_each(arguments, kind, own)
 
 
 def region_of(arguments: Namespace) -> Region | None:
@@ -68,58 +81,74 @@ def region_of(arguments: Namespace) -> Region | None:
 
 def _search_each(
     arguments: Namespace,
-    search: Callable[..., ResultT],
-    response_type: Callable[..., Any],
-    result_type: type[ResultT],
-    print_result: Callable[[str, ResultT], None],
+    kind: _Kind[ResultT],
+    own_options: dict[str, Any],
 ) -> int:
     """A bad input is reported, the rest go on, and the exit status is 1."""
-    inputs = [file for path in arguments.inputs for file in _pictures(path)]
-    options = {
+    options = own_options | {
         "version": arguments.version,
         "min_score": arguments.min_score,
         "max_results": arguments.max_results,
         "parameters": dict(arguments.set),
         "timeout_ms": arguments.timeout_ms,
     }
-    overlays = _overlay_paths(arguments.overlay, inputs) if arguments.overlay else {}
+    searched = _watched if arguments.watch else _given
     failures = 0
+    for name, result, overlay in islice(searched(arguments, kind, options), arguments.count):
+        if arguments.json:
+            print(json.dumps(_as_json(result.message)), flush=True)
+        if result.error:
+            note(f"teachline: {as_text(name)}: {result.error}")
+            failures += 1
+            continue
+        if not arguments.json:
+            kind.print_result(as_text(name), result)
+        if overlay:
+            # OpenCV is slow to import, and a plain search does without it.
+            from teachline.cli.overlay import write_overlay
+
+            frame = result.frame and kind.client.download_frame(result.frame, part="unprocessed")
+            write_overlay(frame.pixels if frame else name, result, overlay)
+    return 1 if failures else 0
+
+
+def _given(
+    arguments: Namespace, kind: _Kind[ResultT], options: dict[str, Any]
+) -> Iterator[tuple[Path, ResultT, Path | None]]:
+    """Yield each input with its result, and the place for its overlay."""
+    inputs = pictures_in(arguments.inputs)
+    overlays = _overlay_paths(arguments.overlay, inputs) if arguments.overlay else {}
     for path in inputs:
         request_id = as_text(path)[-_LONGEST_ID:]
         try:
             if path.is_dir():
                 raise TeachlineError("The folder holds no pictures.")
-            result = search(path, request_id=request_id, **options)
+            result = kind.search(
+                arguments.name, picture_named(path), request_id=request_id, **options
+            )
         except TeachlineError as error:
             if error.code == grpc.StatusCode.UNAVAILABLE:
                 raise
-            result = result_type.of(response_type(request_id=request_id, error=error.as_item()))
-        if arguments.json:
-            print(json.dumps(_as_json(result.message)), flush=True)
-        if result.error:
-            note(f"teachline: {as_text(path)}: {result.error}")
-            failures += 1
-            continue
-        if not arguments.json:
-            print_result(as_text(path), result)
-        if overlays:
-            # OpenCV is slow to import, and a plain search does without it.
-            from teachline.cli.overlay import write_overlay
+            result = kind.result.of(kind.response(request_id=request_id, error=error.as_item()))
+        yield path, result, overlays.get(path)
 
-            write_overlay(path, result, overlays[path])
-    return 1 if failures else 0
+
+def _watched(
+    arguments: Namespace, kind: _Kind[ResultT], options: dict[str, Any]
+) -> Iterator[tuple[Path, ResultT, Path | None]]:
+    """Likewise for each frame of a source. An overlay that is one file shows the latest."""
+    with kind.watch(arguments.name, arguments.watch, **options) as results:
+        for result in results:
+            overlay = arguments.overlay
+            if overlay and not is_picture_name(overlay):
+                overlay = overlay / f"{result.frame_id}.overlay.png"
+            yield Path(f"frame:{result.frame_id}" if result.frame_id else "source"), result, overlay
 
 
 def _as_json(response: FindResponse | ReadResponse) -> object:
     return MessageToDict(
         response, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
-
-
-def _pictures(path: Path) -> list[Path]:
-    """Return a folder's pictures, without earlier overlays. An empty one fails as an input."""
-    files = image_files(path) if path.is_dir() else []
-    return [file for file in files if ".overlay" not in file.stem] or [path]
 
 
 def _overlay_paths(target: Path, inputs: list[Path]) -> dict[Path, Path]:

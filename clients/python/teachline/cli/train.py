@@ -4,14 +4,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.output import note, print_records, print_table, progress_bar
+from teachline.cli.pictures import picture_named, save
 from teachline.client import Client, Instance, Pose, Sample
 from teachline.client.inputs import as_text
 from teachline.client.label_files import LABEL_ENDINGS, TABLE_ENDINGS
@@ -91,7 +88,9 @@ def export_set(client: Client, arguments: Namespace) -> None:
 @with_client
 def add_image(client: Client, arguments: Namespace) -> None:
     """Add a picture with nothing marked."""
-    image = client.create_image(arguments.training_set, arguments.file, mask=arguments.mask)
+    image = client.create_image(
+        arguments.training_set, picture_named(arguments.file), mask=arguments.mask
+    )
     print_records([image], *_IMAGE)
 
 
@@ -112,7 +111,7 @@ def edit_image(client: Client, arguments: Namespace) -> None:
 def save_image(client: Client, arguments: Namespace) -> None:
     """Save a picture or its mask."""
     download = client.download_image_mask if arguments.its_mask else client.download_image
-    _save(download(arguments.training_set, arguments.id), arguments.file)
+    save(download(arguments.training_set, arguments.id), arguments.file)
 
 
 @with_client
@@ -173,7 +172,7 @@ def edit_model(client: Client, arguments: Namespace) -> None:
 @with_client
 def save_model_mask(client: Client, arguments: Namespace) -> None:
     """Save a model's mask."""
-    _save(client.download_model_mask(arguments.training_set, arguments.id), arguments.file)
+    save(client.download_model_mask(arguments.training_set, arguments.id), arguments.file)
 
 
 @with_client
@@ -203,7 +202,9 @@ def holds_many(path: Path, format: LabelFormat | None) -> bool:
     return format is not None or path.is_dir() or path.suffix.lower() in LABEL_ENDINGS
 
 
-def import_many(client: Client, training_set: str, path: Path, format: LabelFormat | None) -> None:
+def import_many(
+    client: Client, training_set: str, path: Path, format: LabelFormat | None, pipeline: str = ""
+) -> None:
     """Add labels, or the lines that a table lists, with a progress bar."""
     if format is None and not path.is_dir() and path.suffix.lower() in TABLE_ENDINGS:
         format = client.detect_format(path)
@@ -215,7 +216,7 @@ def import_many(client: Client, training_set: str, path: Path, format: LabelForm
 
         show(0, stage, None)
         if format == "lines":
-            client.import_lines(training_set, path, on_progress=on_progress)
+            client.import_lines(training_set, path, pipeline=pipeline, on_progress=on_progress)
             return
         added = client.import_labels(training_set, path, format=format, on_progress=on_progress)
     for text in added.notes:
@@ -230,10 +231,3 @@ def print_instances(instances: Sequence[Instance]) -> None:
     )
     fit = "fit" if any(one.fit is not None for one in instances) else ""
     print_table(("id", "model", "image", "position", "angle deg", "scale", fit), rows)
-
-
-def _save(pixels: NDArray[Any], file: Path) -> None:
-    # OpenCV is slow to import, and the other commands do without it.
-    from teachline.cli.overlay import save_picture
-
-    save_picture(pixels * np.uint8(255) if pixels.dtype == np.bool_ else pixels, file)

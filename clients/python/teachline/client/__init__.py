@@ -4,17 +4,28 @@ from teachline.client.aio import AsyncClient
 from teachline.client.blocking import Client
 from teachline.client.errors import Reason, TeachlineError
 from teachline.client.folders import Sample
+from teachline.client.frames import FrameInfo, FromSource
 from teachline.client.geometry import Point, Pose, Rect, Region
 from teachline.client.labels import LabelImport
+from teachline.client.pictures import Picture
 from teachline.client.resources import (
     Classifier,
     ClassifierVersion,
+    Device,
+    Driver,
     Engine,
+    Feature,
     Instance,
     LearnJob,
     MemoryUse,
     Model,
+    Operator,
     ParameterSpec,
+    Pipeline,
+    Source,
+    SourceCounts,
+    Step,
+    StoredPicture,
     Suggestion,
     TrainingClass,
     TrainingImage,
@@ -32,19 +43,26 @@ from teachline.client.results import (
 )
 from teachline.client.search import FindOptions, Frame, ReadOptions
 from teachline.client.streams import AsyncStream, Stream
+from teachline.client.watches import AsyncWatch, Watch
 
 __all__ = [
     "AsyncClient",
     "AsyncStream",
+    "AsyncWatch",
     "Character",
     "Classifier",
     "ClassifierVersion",
     "Client",
+    "Device",
+    "Driver",
     "Engine",
     "Fault",
+    "Feature",
     "FindOptions",
     "FindResult",
     "Frame",
+    "FrameInfo",
+    "FromSource",
     "Instance",
     "LabelImport",
     "LearnJob",
@@ -52,7 +70,10 @@ __all__ = [
     "Match",
     "MemoryUse",
     "Model",
+    "Operator",
     "ParameterSpec",
+    "Picture",
+    "Pipeline",
     "Point",
     "Pose",
     "ReadOptions",
@@ -61,6 +82,10 @@ __all__ = [
     "Rect",
     "Region",
     "Sample",
+    "Source",
+    "SourceCounts",
+    "Step",
+    "StoredPicture",
     "Stream",
     "Suggestion",
     "TeachlineError",
@@ -69,4 +94,5 @@ __all__ = [
     "TrainingClass",
     "TrainingImage",
     "TrainingSet",
+    "Watch",
 ]

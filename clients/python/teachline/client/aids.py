@@ -80,6 +80,7 @@ class AidCalls(TrainCalls):
         after_instance_id: int | None = None,
         expectation_radius: float | None = None,
         min_score: float | None = None,
+        pipeline: str = "",
     ) -> list[Instance]:
         """Mark each character of a text in a picture: all of them or, on an error, none."""
         if region is not None and after_instance_id is not None:
@@ -88,6 +89,7 @@ class AidCalls(TrainCalls):
             training_set=training_set,
             image_id=image_id,
             text=text,
+            pipeline=pipeline,
             region=region.message() if region else None,
             snap=pb.Snap(expectation_radius=expectation_radius, min_score=min_score),
         )
@@ -100,6 +102,7 @@ class AidCalls(TrainCalls):
         training_set: str,
         lines: Sequence[Sample] | str | os.PathLike[str],
         *,
+        pipeline: str = "",
         on_progress: Callable[[int, int], object] | None = None,
     ) -> TrainingSet:
         """Add and teach pictures whose labels are their texts, or those that a CSV file lists.
@@ -117,7 +120,7 @@ class AidCalls(TrainCalls):
                     training_set, line.image, name=line.name, mask=line.mask
                 )
                 image_ids.append(image.id)
-                await self.teach_line(training_set, image.id, line.label)
+                await self.teach_line(training_set, image.id, line.label, pipeline=pipeline)
                 if on_progress:
                     on_progress(count, len(lines))
         except TeachlineError as error:

@@ -9,6 +9,8 @@ from teachline.client.aids import AidCalls
 from teachline.client.classifiers import ClassifierCalls
 from teachline.client.inputs import ImageLike
 from teachline.client.learn import LearnCalls
+from teachline.client.pictures import Picture, ViewOptions
+from teachline.client.pipelines import PipelineCalls
 from teachline.client.results import FindResult, ReadResult
 from teachline.client.search import (
     FIND,
@@ -20,14 +22,16 @@ from teachline.client.search import (
     SearchCalls,
     require_many,
 )
-from teachline.client.streams import AsyncStream, Ledger, Policy
+from teachline.client.sources import SourceCalls
+from teachline.client.streams import AsyncStream, Ledger, Policy, stream_options
 from teachline.client.transport import DEFAULT_ADDRESS, AsyncTransport, Outbox
+from teachline.client.watches import AsyncWatch, frames_of, results_of
 
 Item = TypeVar("Item")
 Frames = AsyncIterable[Frame | ImageLike] | Iterable[Frame | ImageLike]
 
 
-class AllCalls(AidCalls, LearnCalls, ClassifierCalls, SearchCalls):
+class AllCalls(AidCalls, LearnCalls, ClassifierCalls, SearchCalls, PipelineCalls, SourceCalls):
     """Every call that has one result."""
 
 
@@ -100,6 +104,45 @@ class AsyncClient(AllCalls):
     ) -> AsyncIterator[ReadResult]:
         """As `find_stream`, for reading."""
         return self._results(Ledger(READ, classifier, policy, queue_size, options), frames)
+
+    def watch_find(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[FindOptions],
+    ) -> AsyncWatch[FindResult]:
+        """Have the server search each frame of a source. One that is missing has `error` set."""
+        stream = stream_options(policy, queue_size)
+        return AsyncWatch(results_of(self._transport, FIND, classifier, source, stream, options))
+
+    def watch_read(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> AsyncWatch[ReadResult]:
+        """As `watch_find`, for reading."""
+        stream = stream_options(policy, queue_size)
+        return AsyncWatch(results_of(self._transport, READ, classifier, source, stream, options))
+
+    def watch_frames(
+        self,
+        source: str,
+        *,
+        policy: Policy = "newest_only",
+        queue_size: int = 0,
+        max_rate_hz: float = 0,
+        **view: Unpack[ViewOptions],
+    ) -> AsyncWatch[Picture]:
+        """Get a source's frames, as for a live view."""
+        stream = stream_options(policy, queue_size)
+        return AsyncWatch(frames_of(self._transport, source, stream, max_rate_hz, view))
 
     async def _results(self, ledger: Ledger[ResultT], frames: Frames) -> AsyncIterator[ResultT]:
         require_many(frames)

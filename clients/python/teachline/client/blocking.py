@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 from teachline.client.aio import AllCalls
 from teachline.client.inputs import ImageLike
+from teachline.client.pictures import Picture, ViewOptions
 from teachline.client.results import FindResult, ReadResult
 from teachline.client.search import (
     FIND,
@@ -17,8 +18,9 @@ from teachline.client.search import (
     ResultT,
     require_many,
 )
-from teachline.client.streams import Ledger, Policy, Stream
+from teachline.client.streams import Ledger, Policy, Stream, stream_options
 from teachline.client.transport import DEFAULT_ADDRESS, BlockingTransport, Outbox
+from teachline.client.watches import Watch, frames_of, results_of
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -126,6 +128,33 @@ class Client:
     export_version = _blocking(AllCalls.export_version)
     import_version = _blocking(AllCalls.import_version)
 
+    list_operators = _blocking(AllCalls.list_operators)
+    create_pipeline = _blocking(AllCalls.create_pipeline)
+    get_pipeline = _blocking(AllCalls.get_pipeline)
+    list_pipelines = _blocking(AllCalls.list_pipelines)
+    update_pipeline = _blocking(AllCalls.update_pipeline)
+    delete_pipeline = _blocking(AllCalls.delete_pipeline)
+    check_pipeline = _blocking(AllCalls.check_pipeline)
+    apply_pipeline = _blocking(AllCalls.apply_pipeline)
+    export_pipeline = _blocking(AllCalls.export_pipeline)
+    import_pipeline = _blocking(AllCalls.import_pipeline)
+
+    list_drivers = _blocking(AllCalls.list_drivers)
+    discover_devices = _blocking(AllCalls.discover_devices)
+    create_source = _blocking(AllCalls.create_source)
+    get_source = _blocking(AllCalls.get_source)
+    list_sources = _blocking(AllCalls.list_sources)
+    update_source = _blocking(AllCalls.update_source)
+    delete_source = _blocking(AllCalls.delete_source)
+    start_source = _blocking(AllCalls.start_source)
+    stop_source = _blocking(AllCalls.stop_source)
+    list_features = _blocking(AllCalls.list_features)
+    set_features = _blocking(AllCalls.set_features)
+    trigger = _blocking(AllCalls.trigger)
+    grab = _blocking(AllCalls.grab)
+    download_frame = _blocking(AllCalls.download_frame)
+    push_frame = _blocking(AllCalls.push_frame)
+
     find = _blocking(AllCalls.find)
     read = _blocking(AllCalls.read)
 
@@ -178,6 +207,45 @@ class Client:
     ) -> Iterator[ReadResult]:
         """As `find_stream`, for reading."""
         return self._results(Ledger(READ, classifier, policy, queue_size, options), frames)
+
+    def watch_find(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[FindOptions],
+    ) -> Watch[FindResult]:
+        """Have the server search each frame of a source. One that is missing has `error` set."""
+        stream = stream_options(policy, queue_size)
+        return Watch(results_of(self._transport, FIND, classifier, source, stream, options))
+
+    def watch_read(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[ReadOptions],
+    ) -> Watch[ReadResult]:
+        """As `watch_find`, for reading."""
+        stream = stream_options(policy, queue_size)
+        return Watch(results_of(self._transport, READ, classifier, source, stream, options))
+
+    def watch_frames(
+        self,
+        source: str,
+        *,
+        policy: Policy = "newest_only",
+        queue_size: int = 0,
+        max_rate_hz: float = 0,
+        **view: Unpack[ViewOptions],
+    ) -> Watch[Picture]:
+        """Get a source's frames, as for a live view."""
+        stream = stream_options(policy, queue_size)
+        return Watch(frames_of(self._transport, source, stream, max_rate_hz, view))
 
     def _results(self, ledger: Ledger[ResultT], frames: Frames) -> Iterator[ResultT]:
         require_many(frames)

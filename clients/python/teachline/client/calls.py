@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from google.protobuf.field_mask_pb2 import FieldMask
+
+from teachline.client.errors import TeachlineError
+from teachline.client.pictures import Joiner, Picture
 from teachline.client.resources import Resource, read
 from teachline.client.transport import Transport
 
@@ -21,6 +25,12 @@ class Calls:
     async def _get(self, kind: type[Resource], method: Any, request: Any) -> Resource:
         return read(kind, await self._call(method, request))
 
+    async def _picture(self, method: Any, request: Any) -> Picture:
+        joiner = Joiner()
+        await self._transport.call_each(method, request, None, joiner.add)
+        assert joiner.latest is not None
+        return joiner.latest
+
     async def _list(
         self, kind: type[Resource], method: Any, request: Any, field: str
     ) -> list[Resource]:
@@ -32,3 +42,14 @@ class Calls:
             request.page_token = response.next_page_token
             if not request.page_token:
                 return items
+
+
+def changes(clear: dict[str, bool] | None = None, **fields: Any) -> dict[str, Any]:
+    """Return the fields that are given, and the update mask that names them and those to clear."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    cleared = [name for name, wanted in (clear or {}).items() if wanted]
+    for name in given.keys() & cleared:
+        raise TeachlineError(f"Give a new {name} or clear the {name}, not both.")
+    if not (given or cleared):
+        raise TeachlineError(f"Nothing to change; give one of: {', '.join(fields)}.")
+    return {**given, "update_mask": FieldMask(paths=[*given, *cleared])}

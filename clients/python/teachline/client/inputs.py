@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teachline.client.errors import Reason, TeachlineError
+from teachline.client.frames import FrameInfo, FromSource
 from teachline.v1 import image_pb2
 from teachline.v1.image_pb2 import ImageInput, Pixels
 from teachline.v1.parameters_pb2 import ParameterValue
 
-# An array of grey (uint8 or uint16) or of RGB (uint8); the path or the bytes of a file; or
-# `Pixels` for any other layout.
-ImageLike = NDArray[Any] | str | os.PathLike[str] | bytes | Pixels
+# An array of grey (uint8 or uint16) or of RGB (uint8); the path or the bytes of a file; `Pixels`
+# for any other layout; or a frame of a source, which may be given by its id.
+ImageLike = NDArray[Any] | str | os.PathLike[str] | bytes | Pixels | FromSource | FrameInfo | int
 Value = bool | int | float | str
 Parameters = Mapping[str, Value]
+Pieces = list[bytes | memoryview]
 
 
 def image_message(image: ImageLike) -> ImageInput:
@@ -32,10 +34,44 @@ def image_message(image: ImageLike) -> ImageInput:
         return ImageInput(encoded=read_file(image))
     if isinstance(image, bytes | bytearray | memoryview):
         return ImageInput(encoded=bytes(image))
+    if isinstance(image, FromSource):
+        return ImageInput(source=source_message(image))
+    if isinstance(image, FrameInfo) or (type(image) is int and 0 <= image < 2**64):
+        return ImageInput(frame_id=image.id if isinstance(image, FrameInfo) else image)
     raise TeachlineError(
-        f"A picture must be an array, a path, bytes or Pixels, not {type(image).__name__}.",
+        "A picture must be an array, a path, bytes, Pixels or a source's frame, not "
+        f"{type(image).__name__}.",
         Reason.INVALID_IMAGE,
     )
+
+
+def source_message(wanted: FromSource) -> image_pb2.SourceInput:
+    """Return the form for the wire."""
+    message = image_pb2.SourceInput(
+        name=wanted.name, trigger_id=wanted.trigger_id, timeout_ms=wanted.timeout_ms
+    )
+    if wanted.choice != "next":
+        message.choice = enum_value(image_pb2.FrameChoice, "FRAME_CHOICE", wanted.choice)
+    return message
+
+
+def image_field(number: int, image: ImageLike) -> Pieces:
+    """Serialise a picture as a field, around an array's memory, which protobuf would copy."""
+    if not isinstance(image, np.ndarray):
+        return as_field(number, [image_message(image).SerializeToString()])
+    header, array = pixels_header(image)
+    data = as_field(Pixels.DATA_FIELD_NUMBER, [array.ravel().view(np.uint8).data])
+    pixels = as_field(ImageInput.PIXELS_FIELD_NUMBER, [header.SerializeToString(), *data])
+    return as_field(number, pixels)
+
+
+def as_field(number: int, pieces: Pieces) -> Pieces:
+    """Prefix bytes with the tag and the length that make them a field numbered below 16."""
+    prefix, length = bytearray([number << 3 | 2]), sum(map(len, pieces))
+    while length >= 0x80:
+        prefix.append(length & 0x7F | 0x80)
+        length >>= 7
+    return [bytes([*prefix, length]), *pieces]
 
 
 def mask_message(mask: ImageLike | None) -> ImageInput | None:
@@ -82,14 +118,15 @@ def as_text(path: str | os.PathLike[str]) -> str:
 
 def parameter_messages(parameters: Parameters | None) -> dict[str, ParameterValue]:
     """Return engine parameters as messages."""
-    return {key: _parameter_message(value) for key, value in (parameters or {}).items()}
+    return {key: parameter_message(value) for key, value in (parameters or {}).items()}
 
 
-def _parameter_message(value: Value) -> ParameterValue:
+def parameter_message(value: Value) -> ParameterValue:
+    """Return one value as a message. A path is text."""
     if isinstance(value, bool | np.bool_):
         return ParameterValue(flag=bool(value))
-    if isinstance(value, str):
-        return ParameterValue(text=value)
+    if isinstance(value, str | os.PathLike):
+        return ParameterValue(text=os.fspath(value))
     if isinstance(value, int) and abs(value) < 2**31:
         return ParameterValue(integer=value)
     return ParameterValue(number=float(value))

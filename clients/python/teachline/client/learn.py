@@ -26,6 +26,8 @@ class LearnCalls(Calls):
         parameters: Parameters | None = None,
         description: str = "",
         activate: bool = True,
+        pipeline: str = "",
+        pictures_processed: bool = False,
         on_progress: OnProgress = None,
     ) -> ClassifierVersion:
         """Learn a new version of a classifier, by default named as the set, and wait for it."""
@@ -36,6 +38,8 @@ class LearnCalls(Calls):
             parameters=parameters,
             description=description,
             activate=activate,
+            pipeline=pipeline,
+            pictures_processed=pictures_processed,
         )
         return await self.wait_for_job(job.id, on_progress=on_progress)
 
@@ -48,6 +52,8 @@ class LearnCalls(Calls):
         parameters: Parameters | None = None,
         description: str = "",
         activate: bool = True,
+        pipeline: str = "",
+        pictures_processed: bool = False,
     ) -> LearnJob:
         """Queue a job on a snapshot of the training set, without waiting for it."""
         request = pb.CreateLearnJobRequest(
@@ -57,6 +63,8 @@ class LearnCalls(Calls):
             parameters=parameter_messages(parameters),
             description=description,
             keep_inactive=not activate,
+            pipeline=pipeline,
+            pictures_processed=pictures_processed,
         )
         return await self._get(LearnJob, self._transport.learn.CreateLearnJob, request)
 

@@ -1,6 +1,7 @@
 """What the server keeps, as dataclasses. The protos explain each field of the same name."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
@@ -9,8 +10,9 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from teachline.client.errors import TeachlineError
+from teachline.client.frames import FrameInfo
 from teachline.client.geometry import Point, Pose, Rect
-from teachline.client.inputs import Value
+from teachline.client.inputs import ImageLike, Parameters, Value
 
 Resource = TypeVar("Resource")
 
@@ -108,6 +110,33 @@ class LearnJob:
 
 
 @dataclass(frozen=True)
+class StoredPicture:
+    """Stands for a picture that a step of a stored pipeline has."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """One operator of a pipeline with its settings, as in Step("resize", {"percent": 50})."""
+
+    operator: str
+    parameters: Parameters = dataclasses.field(default_factory=dict)
+    pictures: Mapping[str, ImageLike | StoredPicture] = dataclasses.field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A stored series of steps. A classifier's own copy has no times."""
+
+    name: str
+    description: str
+    steps: tuple[Step, ...]
+    create_time: datetime | None
+    update_time: datetime | None
+
+
+@dataclass(frozen=True)
 class ClassifierVersion:
     """What one learn job made."""
 
@@ -123,6 +152,7 @@ class ClassifierVersion:
     size_bytes: int
     active: bool
     loaded: bool
+    pipeline: Pipeline | None
 
 
 @dataclass(frozen=True)
@@ -147,7 +177,7 @@ class MemoryUse:
 
 @dataclass(frozen=True)
 class ParameterSpec:
-    """Describes one engine parameter. Without a default, the engine chooses from the samples."""
+    """Describes one parameter. One without a default is required, or chosen from the data."""
 
     name: str
     type: Literal["flag", "integer", "number", "text"]
@@ -158,6 +188,7 @@ class ParameterSpec:
     maximum: float | None
     choices: tuple[str, ...]
     per_request: bool
+    required: bool
 
 
 @dataclass(frozen=True)
@@ -168,6 +199,78 @@ class Engine:
     summary: str
     tasks: tuple[str, ...]
     parameters: tuple[ParameterSpec, ...]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One kind of step in a pipeline."""
+
+    name: str
+    summary: str
+    parameters: tuple[ParameterSpec, ...]
+    pictures: tuple[ParameterSpec, ...]
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A kind of source."""
+
+    name: str
+    summary: str
+    parameters: tuple[ParameterSpec, ...]
+
+
+@dataclass(frozen=True)
+class Device:
+    """A camera that a driver can see, and the parameters that open it."""
+
+    description: str
+    parameters: dict[str, Value]
+
+
+@dataclass(frozen=True)
+class SourceCounts:
+    """What a source has done since the server started."""
+
+    frames: int
+    incomplete: int
+    dropped: int
+    skipped: int
+    reconnects: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where frames come from."""
+
+    name: str
+    description: str
+    driver: str
+    parameters: dict[str, Value]
+    pipeline: str
+    state: Literal["stopped", "starting", "running", "lost", "ended", "failed"]
+    error: TeachlineError | None
+    trigger: Literal["unspecified", "free_run", "software", "hardware"]
+    counts: SourceCounts
+    last_frame: FrameInfo | None
+    features: tuple[tuple[str, Value], ...]
+    create_time: datetime
+    update_time: datetime
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A setting, a reading or a command of a device. A command has no value."""
+
+    name: str
+    type: Literal["unspecified", "flag", "integer", "number", "text"]
+    value: Value | None
+    writable: bool
+    description: str
+    unit: str
+    minimum: float | None
+    maximum: float | None
+    choices: tuple[str, ...]
 
 
 def read(kind: type[Resource], message: Message) -> Resource:
@@ -207,6 +310,8 @@ def _nested(message: Any) -> Any:
             return Point(message.x, message.y)
         case "Rect":
             return Rect(message.x, message.y, message.width, message.height)
+        case "FeatureValue":
+            return message.name, _nested(message.value)
         case "Error":
             return TeachlineError.from_item(message)
         case name:
@@ -217,4 +322,9 @@ _NESTED: dict[str, type] = {
     "Pose2": Pose,
     "ClassifierVersion": ClassifierVersion,
     "ParameterSpec": ParameterSpec,
+    "Pipeline": Pipeline,
+    "PipelineStep": Step,
+    "StepPicture": StoredPicture,
+    "FrameInfo": FrameInfo,
+    "SourceCounts": SourceCounts,
 }

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Generic, Literal, Self, TypeVar, get_args
 
 from teachline.client.errors import TeachlineError
+from teachline.client.frames import FrameInfo
 from teachline.client.geometry import Point, Pose
+from teachline.client.resources import read
 from teachline.v1 import read_pb2, search_pb2
 from teachline.v1.geometry_pb2 import Point2
 
@@ -122,6 +124,11 @@ class Result(Generic[Response]):
             error=TeachlineError.from_item(response.error) if failed else None,
             message=response,
         )
+
+    @property
+    def frame(self) -> FrameInfo | None:
+        """What is known of the frame, if it is a source's."""
+        return read(FrameInfo, self.message.frame) if self.message.HasField("frame") else None
 
     @property
     def _answer(self) -> Response:

@@ -11,16 +11,17 @@ from teachline.client.geometry import Region
 from teachline.client.inputs import (
     ImageLike,
     Parameters,
+    Pieces,
+    as_field,
     enum_value,
-    image_message,
+    image_field,
     parameter_messages,
-    pixels_header,
 )
 from teachline.client.results import FindResult, ReadResult, Result
 from teachline.v1 import search_pb2
-from teachline.v1.image_pb2 import ImageInput, Pixels
 from teachline.v1.read_pb2 import ReadRequest
-from teachline.v1.search_pb2 import FindRequest, FindStreamRequest
+from teachline.v1.search_pb2 import FindRequest, FindStreamRequest, WatchFindRequest
+from teachline.v1.stream_pb2 import StreamOptions
 
 ResultT = TypeVar("ResultT", bound=Result[Any])
 Options = Mapping[str, Any]
@@ -76,16 +77,25 @@ class Search(Generic[ResultT]):
     def stream_request(self, classifier: str, image: ImageLike, options: Options) -> bytes:
         """Return a stream's message for one frame, serialised. All kinds number theirs alike."""
         pieces = self._pieces(classifier, image, options)
-        return b"".join(_as_field(FindStreamRequest.REQUEST_FIELD_NUMBER, pieces))
+        return b"".join(as_field(FindStreamRequest.REQUEST_FIELD_NUMBER, pieces))
 
-    def _pieces(
-        self, classifier: str, image: ImageLike, options: Options
-    ) -> list[bytes | memoryview]:
-        """Serialise a request around an array's memory, which protobuf would copy four times."""
+    def watch_request(
+        self, classifier: str, source: str, stream: StreamOptions, options: Options
+    ) -> bytes:
+        """Return the request that watches a source, serialised. All kinds number theirs alike."""
+        request = self._without_image(classifier, options).SerializeToString()
+        watch = WatchFindRequest(source=source, options=stream).SerializeToString()
+        return b"".join([watch, *as_field(WatchFindRequest.REQUEST_FIELD_NUMBER, [request])])
+
+    def _pieces(self, classifier: str, image: ImageLike, options: Options) -> Pieces:
+        request = self._without_image(classifier, options)
+        return [request.SerializeToString(), *image_field(request.IMAGE_FIELD_NUMBER, image)]
+
+    def _without_image(self, classifier: str, options: Options) -> FindRequest | ReadRequest:
         if unknown := options.keys() - self.keys:
             raise TypeError(f"Unknown option {min(unknown)!r}; an engine's go into `parameters`.")
         region = options.get("region")
-        request = self.request(
+        return self.request(
             options,
             classifier=classifier,
             version=options.get("version", 0),
@@ -96,14 +106,6 @@ class Search(Generic[ResultT]):
             timeout_ms=options.get("timeout_ms", 0),
             request_id=options.get("request_id", ""),
         )
-        pieces: list[bytes | memoryview]
-        if isinstance(image, np.ndarray):
-            header, array = pixels_header(image)
-            data = _as_field(Pixels.DATA_FIELD_NUMBER, [array.ravel().view(np.uint8).data])
-            pieces = _as_field(ImageInput.PIXELS_FIELD_NUMBER, [header.SerializeToString(), *data])
-        else:
-            pieces = [image_message(image).SerializeToString()]
-        return [request.SerializeToString(), *_as_field(request.IMAGE_FIELD_NUMBER, pieces)]
 
 
 def _find_request(options: Options, **shared: Any) -> FindRequest:
@@ -154,12 +156,3 @@ def require_many(frames: object) -> None:
     """Refuse one picture in place of many: its rows or letters would each be searched."""
     if isinstance(frames, str | bytes | np.ndarray):
         raise TypeError("`frames` must be a list or an iterator of pictures, not one picture.")
-
-
-def _as_field(number: int, pieces: list[bytes | memoryview]) -> list[bytes | memoryview]:
-    """Prefix bytes with the tag and the length that make them a field numbered below 16."""
-    prefix, length = bytearray([number << 3 | 2]), sum(map(len, pieces))
-    while length >= 0x80:
-        prefix.append(length & 0x7F | 0x80)
-        length >>= 7
-    return [bytes([*prefix, length]), *pieces]

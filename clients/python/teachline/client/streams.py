@@ -21,6 +21,12 @@ Policy = Literal["every_frame", "newest_only"]
 _FRAMES_AHEAD = 2
 
 
+def stream_options(policy: Policy, queue_size: int) -> stream_pb2.StreamOptions:
+    """Return the form for the wire."""
+    number = enum_value(stream_pb2.QueuePolicy, "QUEUE_POLICY", policy)
+    return stream_pb2.StreamOptions(policy=number, queue_size=queue_size)
+
+
 class Ledger(Generic[ResultT]):
     """Turns a stream's frames into requests, and its responses into results."""
 
@@ -35,9 +41,7 @@ class Ledger(Generic[ResultT]):
         self.search = search
         self._classifier = classifier
         self._options = options
-        settings = stream_pb2.StreamOptions(
-            policy=enum_value(stream_pb2.QueuePolicy, "QUEUE_POLICY", policy), queue_size=queue_size
-        )
+        settings = stream_options(policy, queue_size)
         self.opening: bytes = search_pb2.FindStreamRequest(options=settings).SerializeToString()
         # For each frame under way, why it could not be sent.
         self._failures: deque[TeachlineError | None] = deque()

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from google.protobuf.field_mask_pb2 import FieldMask
 from numpy.typing import NDArray
 
-from teachline.client.errors import TeachlineError
+from teachline.client.calls import changes
 from teachline.client.folders import Sample
 from teachline.client.geometry import Pose, point_message, rect_message
 from teachline.client.inputs import ImageLike, as_text, image_message, mask_message
@@ -49,8 +47,8 @@ class TrainCalls(LabelCalls):
         self, name: str, *, new_name: str | None = None, description: str | None = None
     ) -> TrainingSet:
         """Rename or describe a training set."""
-        changes = _changes(new_name=new_name, description=description)
-        request = pb.UpdateTrainingSetRequest(name=name, **changes)
+        changed = changes(new_name=new_name, description=description)
+        request = pb.UpdateTrainingSetRequest(name=name, **changed)
         return await self._get(TrainingSet, self._train.UpdateTrainingSet, request)
 
     async def delete_training_set(self, name: str) -> None:
@@ -129,8 +127,8 @@ class TrainCalls(LabelCalls):
         clear_mask: bool = False,
     ) -> TrainingImage:
         """Rename a picture, or set or clear its mask."""
-        changes = _changes({"mask": clear_mask}, name=name, mask=mask_message(mask))
-        request = pb.UpdateImageRequest(training_set=training_set, id=image_id, **changes)
+        changed = changes({"mask": clear_mask}, name=name, mask=mask_message(mask))
+        request = pb.UpdateImageRequest(training_set=training_set, id=image_id, **changed)
         return await self._get(TrainingImage, self._train.UpdateImage, request)
 
     async def delete_image(self, training_set: str, image_id: int) -> None:
@@ -215,7 +213,7 @@ class TrainCalls(LabelCalls):
         clear_advance: bool = False,
     ) -> Model:
         """Change a model. Its instances stay on the pixels that they are on."""
-        changes = _changes(
+        changed = changes(
             {"mask": clear_mask, "advance": clear_advance},
             label=label,
             advance=point_message(advance),
@@ -223,7 +221,7 @@ class TrainCalls(LabelCalls):
             reference_point=point_message(reference_point),
             mask=mask_message(mask),
         )
-        request = pb.UpdateModelRequest(training_set=training_set, id=model_id, **changes)
+        request = pb.UpdateModelRequest(training_set=training_set, id=model_id, **changed)
         return await self._get(Model, self._train.UpdateModel, request)
 
     async def delete_model(self, training_set: str, model_id: int) -> None:
@@ -263,8 +261,8 @@ class TrainCalls(LabelCalls):
         model_id: int | None = None,
     ) -> Instance:
         """Move an instance, or give it to another model."""
-        changes = _changes(pose=pose.message() if pose else None, model_id=model_id)
-        request = pb.UpdateInstanceRequest(training_set=training_set, id=instance_id, **changes)
+        changed = changes(pose=pose.message() if pose else None, model_id=model_id)
+        request = pb.UpdateInstanceRequest(training_set=training_set, id=instance_id, **changed)
         return await self._get(Instance, self._train.UpdateInstance, request)
 
     async def delete_instance(self, training_set: str, instance_id: int) -> None:
@@ -279,14 +277,3 @@ class TrainCalls(LabelCalls):
         channels = (3,) if bands[0].format == image_pb2.PIXEL_FORMAT_RGB8 else ()
         pixels = np.concatenate([np.frombuffer(band.data, np.uint8) for band in bands])
         return pixels.reshape(-1, bands[0].width, *channels)
-
-
-def _changes(clear: dict[str, bool] | None = None, **fields: Any) -> dict[str, Any]:
-    """Return the fields that are given, and the update mask that names them and those to clear."""
-    given = {name: value for name, value in fields.items() if value is not None}
-    cleared = [name for name, wanted in (clear or {}).items() if wanted]
-    for name in given.keys() & cleared:
-        raise TeachlineError(f"Give a new {name} or clear the {name}, not both.")
-    if not (given or cleared):
-        raise TeachlineError(f"Nothing to change; give one of: {', '.join(fields)}.")
-    return {**given, "update_mask": FieldMask(paths=[*given, *cleared])}

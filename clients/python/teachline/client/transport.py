@@ -8,7 +8,16 @@ from typing import Any
 import grpc
 
 from teachline.client.errors import TeachlineError
-from teachline.v1 import classifier_pb2_grpc, learn_pb2_grpc, read_pb2, search_pb2, train_pb2_grpc
+from teachline.v1 import (
+    acquisition_pb2_grpc,
+    classifier_pb2_grpc,
+    learn_pb2_grpc,
+    preprocess_pb2_grpc,
+    read_pb2,
+    search_pb2,
+    train_pb2_grpc,
+)
+from teachline.v1.acquisition_pb2 import PushFramesResponse
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 _OPTIONS = [
@@ -30,12 +39,19 @@ class Transport(ABC):
         self.train: Any = train_pb2_grpc.TrainServiceStub(channel)
         self.learn: Any = learn_pb2_grpc.LearnServiceStub(channel)
         self.classifiers: Any = classifier_pb2_grpc.ClassifierServiceStub(channel)
+        self.acquisition: Any = acquisition_pb2_grpc.AcquisitionServiceStub(channel)
+        self.preprocess: Any = preprocess_pb2_grpc.PreprocessServiceStub(channel)
         # These take requests that are already serialised.
-        self.searches, self.streams = {}, {}
+        self.push_frames: Any = channel.stream_stream(
+            "/teachline.v1.AcquisitionService/PushFrames", None, PushFramesResponse.FromString
+        )
+        self.searches, self.streams, self.watches = {}, {}, {}
         for name, response in (("Find", search_pb2.FindResponse), ("Read", read_pb2.ReadResponse)):
             path = f"/teachline.v1.SearchService/{name}"
             self.searches[name] = channel.unary_unary(path, None, response.FromString)
             self.streams[name] = channel.stream_stream(f"{path}Stream", None, response.FromString)
+            watch = f"/teachline.v1.SearchService/Watch{name}"
+            self.watches[name] = channel.unary_stream(watch, None, response.FromString)
 
     @abstractmethod
     async def call(self, method: Any, request: Any, timeout: float | None) -> Any:

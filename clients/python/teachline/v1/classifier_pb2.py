@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from teachline.v1 import parameters_pb2 as teachline_dot_v1_dot_parameters__pb2
+from teachline.v1 import preprocess_pb2 as teachline_dot_v1_dot_preprocess__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dteachline/v1/classifier.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dteachline/v1/parameters.proto\"{\n\x06\x45ngine\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12!\n\x05tasks\x18\x03 \x03(\x0e\x32\x12.teachline.v1.Task\x12/\n\nparameters\x18\x04 \x03(\x0b\x32\x1b.teachline.v1.ParameterSpec\"\xd9\x01\n\nClassifier\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12/\n\x06\x61\x63tive\x18\x03 \x01(\x0b\x32\x1f.teachline.v1.ClassifierVersion\x12\x15\n\rversion_count\x18\x04 \x01(\r\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xae\x03\n\x11\x43lassifierVersion\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x0e\n\x06\x65ngine\x18\x03 \x01(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x43\n\nparameters\x18\x05 \x03(\x0b\x32/.teachline.v1.ClassifierVersion.ParametersEntry\x12\x13\n\x0b\x64\x65scription\x18\x06 \x01(\t\x12\x14\n\x0ctraining_set\x18\x07 \x01(\t\x12.\n\nlearn_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nsize_bytes\x18\n \x01(\x04\x12\x0e\n\x06\x61\x63tive\x18\x0b \x01(\x08\x12\x0e\n\x06loaded\x18\x0c \x01(\x08\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\";\n\x12ListEnginesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListEnginesResponse\x12%\n\x07\x65ngines\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Engine\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x14GetClassifierRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x16ListClassifiersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x8d\x01\n\x17ListClassifiersResponse\x12-\n\x0b\x63lassifiers\x18\x01 \x03(\x0b\x32\x18.teachline.v1.Classifier\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x14\n\x0cloaded_bytes\x18\x03 \x01(\x04\x12\x14\n\x0c\x62udget_bytes\x18\x04 \x01(\x04\"<\n\x17UpdateClassifierRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\'\n\x17\x44\x65leteClassifierRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x11GetVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"P\n\x13ListVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"b\n\x14ListVersionsResponse\x12\x31\n\x08versions\x18\x01 \x03(\x0b\x32\x1f.teachline.v1.ClassifierVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\";\n\x14\x44\x65leteVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"=\n\x16\x41\x63tivateVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"%\n\x0fRollBackRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\"9\n\x12LoadVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\";\n\x14UnloadVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\";\n\x14\x45xportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"&\n\x15\x45xportVersionResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"P\n\x14ImportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x15\n\rkeep_inactive\x18\x02 \x01(\x08\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c*:\n\x04Task\x12\x14\n\x10TASK_UNSPECIFIED\x10\x00\x12\r\n\tTASK_FIND\x10\x01\x12\r\n\tTASK_READ\x10\x02\x32\xa6\t\n\x11\x43lassifierService\x12R\n\x0bListEngines\x12 .teachline.v1.ListEnginesRequest\x1a!.teachline.v1.ListEnginesResponse\x12M\n\rGetClassifier\x12\".teachline.v1.GetClassifierRequest\x1a\x18.teachline.v1.Classifier\x12^\n\x0fListClassifiers\x12$.teachline.v1.ListClassifiersRequest\x1a%.teachline.v1.ListClassifiersResponse\x12S\n\x10UpdateClassifier\x12%.teachline.v1.UpdateClassifierRequest\x1a\x18.teachline.v1.Classifier\x12Q\n\x10\x44\x65leteClassifier\x12%.teachline.v1.DeleteClassifierRequest\x1a\x16.google.protobuf.Empty\x12N\n\nGetVersion\x12\x1f.teachline.v1.GetVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion\x12U\n\x0cListVersions\x12!.teachline.v1.ListVersionsRequest\x1a\".teachline.v1.ListVersionsResponse\x12K\n\rDeleteVersion\x12\".teachline.v1.DeleteVersionRequest\x1a\x16.google.protobuf.Empty\x12Q\n\x0f\x41\x63tivateVersion\x12$.teachline.v1.ActivateVersionRequest\x1a\x18.teachline.v1.Classifier\x12\x43\n\x08RollBack\x12\x1d.teachline.v1.RollBackRequest\x1a\x18.teachline.v1.Classifier\x12P\n\x0bLoadVersion\x12 .teachline.v1.LoadVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion\x12T\n\rUnloadVersion\x12\".teachline.v1.UnloadVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion\x12Z\n\rExportVersion\x12\".teachline.v1.ExportVersionRequest\x1a#.teachline.v1.ExportVersionResponse0\x01\x12V\n\rImportVersion\x12\".teachline.v1.ImportVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dteachline/v1/classifier.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x1dteachline/v1/preprocess.proto\"{\n\x06\x45ngine\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12!\n\x05tasks\x18\x03 \x03(\x0e\x32\x12.teachline.v1.Task\x12/\n\nparameters\x18\x04 \x03(\x0b\x32\x1b.teachline.v1.ParameterSpec\"\xd9\x01\n\nClassifier\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12/\n\x06\x61\x63tive\x18\x03 \x01(\x0b\x32\x1f.teachline.v1.ClassifierVersion\x12\x15\n\rversion_count\x18\x04 \x01(\r\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xd8\x03\n\x11\x43lassifierVersion\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x0e\n\x06\x65ngine\x18\x03 \x01(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x43\n\nparameters\x18\x05 \x03(\x0b\x32/.teachline.v1.ClassifierVersion.ParametersEntry\x12\x13\n\x0b\x64\x65scription\x18\x06 \x01(\t\x12\x14\n\x0ctraining_set\x18\x07 \x01(\t\x12.\n\nlearn_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nsize_bytes\x18\n \x01(\x04\x12\x0e\n\x06\x61\x63tive\x18\x0b \x01(\x08\x12\x0e\n\x06loaded\x18\x0c \x01(\x08\x12(\n\x08pipeline\x18\r \x01(\x0b\x32\x16.teachline.v1.Pipeline\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\";\n\x12ListEnginesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListEnginesResponse\x12%\n\x07\x65ngines\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Engine\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x14GetClassifierRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x16ListClassifiersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x8d\x01\n\x17ListClassifiersResponse\x12-\n\x0b\x63lassifiers\x18\x01 \x03(\x0b\x32\x18.teachline.v1.Classifier\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x14\n\x0cloaded_bytes\x18\x03 \x01(\x04\x12\x14\n\x0c\x62udget_bytes\x18\x04 \x01(\x04\"<\n\x17UpdateClassifierRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\'\n\x17\x44\x65leteClassifierRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x11GetVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"P\n\x13ListVersionsRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"b\n\x14ListVersionsResponse\x12\x31\n\x08versions\x18\x01 \x03(\x0b\x32\x1f.teachline.v1.ClassifierVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\";\n\x14\x44\x65leteVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"=\n\x16\x41\x63tivateVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"%\n\x0fRollBackRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\"9\n\x12LoadVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\";\n\x14UnloadVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\";\n\x14\x45xportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"&\n\x15\x45xportVersionResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"P\n\x14ImportVersionRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x15\n\rkeep_inactive\x18\x02 \x01(\x08\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c*:\n\x04Task\x12\x14\n\x10TASK_UNSPECIFIED\x10\x00\x12\r\n\tTASK_FIND\x10\x01\x12\r\n\tTASK_READ\x10\x02\x32\xa6\t\n\x11\x43lassifierService\x12R\n\x0bListEngines\x12 .teachline.v1.ListEnginesRequest\x1a!.teachline.v1.ListEnginesResponse\x12M\n\rGetClassifier\x12\".teachline.v1.GetClassifierRequest\x1a\x18.teachline.v1.Classifier\x12^\n\x0fListClassifiers\x12$.teachline.v1.ListClassifiersRequest\x1a%.teachline.v1.ListClassifiersResponse\x12S\n\x10UpdateClassifier\x12%.teachline.v1.UpdateClassifierRequest\x1a\x18.teachline.v1.Classifier\x12Q\n\x10\x44\x65leteClassifier\x12%.teachline.v1.DeleteClassifierRequest\x1a\x16.google.protobuf.Empty\x12N\n\nGetVersion\x12\x1f.teachline.v1.GetVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion\x12U\n\x0cListVersions\x12!.teachline.v1.ListVersionsRequest\x1a\".teachline.v1.ListVersionsResponse\x12K\n\rDeleteVersion\x12\".teachline.v1.DeleteVersionRequest\x1a\x16.google.protobuf.Empty\x12Q\n\x0f\x41\x63tivateVersion\x12$.teachline.v1.ActivateVersionRequest\x1a\x18.teachline.v1.Classifier\x12\x43\n\x08RollBack\x12\x1d.teachline.v1.RollBackRequest\x1a\x18.teachline.v1.Classifier\x12P\n\x0bLoadVersion\x12 .teachline.v1.LoadVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion\x12T\n\rUnloadVersion\x12\".teachline.v1.UnloadVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion\x12Z\n\rExportVersion\x12\".teachline.v1.ExportVersionRequest\x1a#.teachline.v1.ExportVersionResponse0\x01\x12V\n\rImportVersion\x12\".teachline.v1.ImportVersionRequest\x1a\x1f.teachline.v1.ClassifierVersion(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,52 +37,52 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CLASSIFIERVERSION_PARAMETERSENTRY']._loaded_options = None
   _globals['_CLASSIFIERVERSION_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_TASK']._serialized_start=2122
-  _globals['_TASK']._serialized_end=2180
-  _globals['_ENGINE']._serialized_start=140
-  _globals['_ENGINE']._serialized_end=263
-  _globals['_CLASSIFIER']._serialized_start=266
-  _globals['_CLASSIFIER']._serialized_end=483
-  _globals['_CLASSIFIERVERSION']._serialized_start=486
-  _globals['_CLASSIFIERVERSION']._serialized_end=916
-  _globals['_CLASSIFIERVERSION_PARAMETERSENTRY']._serialized_start=837
-  _globals['_CLASSIFIERVERSION_PARAMETERSENTRY']._serialized_end=916
-  _globals['_LISTENGINESREQUEST']._serialized_start=918
-  _globals['_LISTENGINESREQUEST']._serialized_end=977
-  _globals['_LISTENGINESRESPONSE']._serialized_start=979
-  _globals['_LISTENGINESRESPONSE']._serialized_end=1064
-  _globals['_GETCLASSIFIERREQUEST']._serialized_start=1066
-  _globals['_GETCLASSIFIERREQUEST']._serialized_end=1102
-  _globals['_LISTCLASSIFIERSREQUEST']._serialized_start=1104
-  _globals['_LISTCLASSIFIERSREQUEST']._serialized_end=1167
-  _globals['_LISTCLASSIFIERSRESPONSE']._serialized_start=1170
-  _globals['_LISTCLASSIFIERSRESPONSE']._serialized_end=1311
-  _globals['_UPDATECLASSIFIERREQUEST']._serialized_start=1313
-  _globals['_UPDATECLASSIFIERREQUEST']._serialized_end=1373
-  _globals['_DELETECLASSIFIERREQUEST']._serialized_start=1375
-  _globals['_DELETECLASSIFIERREQUEST']._serialized_end=1414
-  _globals['_GETVERSIONREQUEST']._serialized_start=1416
-  _globals['_GETVERSIONREQUEST']._serialized_end=1472
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=1474
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=1554
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=1556
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1654
-  _globals['_DELETEVERSIONREQUEST']._serialized_start=1656
-  _globals['_DELETEVERSIONREQUEST']._serialized_end=1715
-  _globals['_ACTIVATEVERSIONREQUEST']._serialized_start=1717
-  _globals['_ACTIVATEVERSIONREQUEST']._serialized_end=1778
-  _globals['_ROLLBACKREQUEST']._serialized_start=1780
-  _globals['_ROLLBACKREQUEST']._serialized_end=1817
-  _globals['_LOADVERSIONREQUEST']._serialized_start=1819
-  _globals['_LOADVERSIONREQUEST']._serialized_end=1876
-  _globals['_UNLOADVERSIONREQUEST']._serialized_start=1878
-  _globals['_UNLOADVERSIONREQUEST']._serialized_end=1937
-  _globals['_EXPORTVERSIONREQUEST']._serialized_start=1939
-  _globals['_EXPORTVERSIONREQUEST']._serialized_end=1998
-  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=2000
-  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=2038
-  _globals['_IMPORTVERSIONREQUEST']._serialized_start=2040
-  _globals['_IMPORTVERSIONREQUEST']._serialized_end=2120
-  _globals['_CLASSIFIERSERVICE']._serialized_start=2183
-  _globals['_CLASSIFIERSERVICE']._serialized_end=3373
+  _globals['_TASK']._serialized_start=2195
+  _globals['_TASK']._serialized_end=2253
+  _globals['_ENGINE']._serialized_start=171
+  _globals['_ENGINE']._serialized_end=294
+  _globals['_CLASSIFIER']._serialized_start=297
+  _globals['_CLASSIFIER']._serialized_end=514
+  _globals['_CLASSIFIERVERSION']._serialized_start=517
+  _globals['_CLASSIFIERVERSION']._serialized_end=989
+  _globals['_CLASSIFIERVERSION_PARAMETERSENTRY']._serialized_start=910
+  _globals['_CLASSIFIERVERSION_PARAMETERSENTRY']._serialized_end=989
+  _globals['_LISTENGINESREQUEST']._serialized_start=991
+  _globals['_LISTENGINESREQUEST']._serialized_end=1050
+  _globals['_LISTENGINESRESPONSE']._serialized_start=1052
+  _globals['_LISTENGINESRESPONSE']._serialized_end=1137
+  _globals['_GETCLASSIFIERREQUEST']._serialized_start=1139
+  _globals['_GETCLASSIFIERREQUEST']._serialized_end=1175
+  _globals['_LISTCLASSIFIERSREQUEST']._serialized_start=1177
+  _globals['_LISTCLASSIFIERSREQUEST']._serialized_end=1240
+  _globals['_LISTCLASSIFIERSRESPONSE']._serialized_start=1243
+  _globals['_LISTCLASSIFIERSRESPONSE']._serialized_end=1384
+  _globals['_UPDATECLASSIFIERREQUEST']._serialized_start=1386
+  _globals['_UPDATECLASSIFIERREQUEST']._serialized_end=1446
+  _globals['_DELETECLASSIFIERREQUEST']._serialized_start=1448
+  _globals['_DELETECLASSIFIERREQUEST']._serialized_end=1487
+  _globals['_GETVERSIONREQUEST']._serialized_start=1489
+  _globals['_GETVERSIONREQUEST']._serialized_end=1545
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=1547
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=1627
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=1629
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1727
+  _globals['_DELETEVERSIONREQUEST']._serialized_start=1729
+  _globals['_DELETEVERSIONREQUEST']._serialized_end=1788
+  _globals['_ACTIVATEVERSIONREQUEST']._serialized_start=1790
+  _globals['_ACTIVATEVERSIONREQUEST']._serialized_end=1851
+  _globals['_ROLLBACKREQUEST']._serialized_start=1853
+  _globals['_ROLLBACKREQUEST']._serialized_end=1890
+  _globals['_LOADVERSIONREQUEST']._serialized_start=1892
+  _globals['_LOADVERSIONREQUEST']._serialized_end=1949
+  _globals['_UNLOADVERSIONREQUEST']._serialized_start=1951
+  _globals['_UNLOADVERSIONREQUEST']._serialized_end=2010
+  _globals['_EXPORTVERSIONREQUEST']._serialized_start=2012
+  _globals['_EXPORTVERSIONREQUEST']._serialized_end=2071
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=2073
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=2111
+  _globals['_IMPORTVERSIONREQUEST']._serialized_start=2113
+  _globals['_IMPORTVERSIONREQUEST']._serialized_end=2193
+  _globals['_CLASSIFIERSERVICE']._serialized_start=2256
+  _globals['_CLASSIFIERSERVICE']._serialized_end=3446
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from teachline.v1 import parameters_pb2 as _parameters_pb2
+from teachline.v1 import preprocess_pb2 as _preprocess_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -170,6 +171,7 @@ class ClassifierVersion(_message.Message):
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     ACTIVE_FIELD_NUMBER: _builtins.int
     LOADED_FIELD_NUMBER: _builtins.int
+    PIPELINE_FIELD_NUMBER: _builtins.int
     classifier: _builtins.str
     """Name of the classifier."""
     version: _builtins.int
@@ -202,6 +204,10 @@ class ClassifierVersion(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When this server stored it."""
 
+    @_builtins.property
+    def pipeline(self) -> _preprocess_pb2.Pipeline:
+        """Its own copy of the pipeline that it was learned with, without times. Unset means none."""
+
     def __init__(
         self,
         *,
@@ -217,10 +223,11 @@ class ClassifierVersion(_message.Message):
         size_bytes: _builtins.int = ...,
         active: _builtins.bool = ...,
         loaded: _builtins.bool = ...,
+        pipeline: _preprocess_pb2.Pipeline | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "learn_time", b"learn_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "learn_time", b"learn_time", "pipeline", b"pipeline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "classifier", b"classifier", "create_time", b"create_time", "description", b"description", "engine", b"engine", "labels", b"labels", "learn_time", b"learn_time", "loaded", b"loaded", "parameters", b"parameters", "size_bytes", b"size_bytes", "training_set", b"training_set", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "classifier", b"classifier", "create_time", b"create_time", "description", b"description", "engine", b"engine", "labels", b"labels", "learn_time", b"learn_time", "loaded", b"loaded", "parameters", b"parameters", "pipeline", b"pipeline", "size_bytes", b"size_bytes", "training_set", b"training_set", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/error.proto\x12\x0cteachline.v1\"Q\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12)\n\x06reason\x18\x02 \x01(\x0e\x32\x19.teachline.v1.ErrorReason\x12\x0f\n\x07message\x18\x03 \x01(\t*\xf0\x04\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45RROR_REASON_INTERNAL\x10\x01\x12\x1e\n\x1a\x45RROR_REASON_INVALID_FIELD\x10\x02\x12\"\n\x1e\x45RROR_REASON_INVALID_PARAMETER\x10\x03\x12\x1e\n\x1a\x45RROR_REASON_INVALID_IMAGE\x10\x04\x12 \n\x1c\x45RROR_REASON_IMAGE_TOO_LARGE\x10\x05\x12\x1a\n\x16\x45RROR_REASON_NOT_FOUND\x10\x06\x12\x1f\n\x1b\x45RROR_REASON_ALREADY_EXISTS\x10\x07\x12\x17\n\x13\x45RROR_REASON_IN_USE\x10\x08\x12!\n\x1d\x45RROR_REASON_UNUSABLE_SAMPLES\x10\t\x12!\n\x1d\x45RROR_REASON_UNSUPPORTED_TASK\x10\n\x12#\n\x1f\x45RROR_REASON_INVALID_CLASSIFIER\x10\x0b\x12\x1b\n\x17\x45RROR_REASON_NO_VERSION\x10\x0c\x12\x15\n\x11\x45RROR_REASON_BUSY\x10\r\x12\x18\n\x14\x45RROR_REASON_NO_ROOM\x10\x0e\x12\x19\n\x15\x45RROR_REASON_DEADLINE\x10\x0f\x12\x1e\n\x1a\x45RROR_REASON_FRAME_DROPPED\x10\x10\x12 \n\x1c\x45RROR_REASON_JOB_INTERRUPTED\x10\x11\x12\x19\n\x15\x45RROR_REASON_STOPPING\x10\x12\x12\x1b\n\x17\x45RROR_REASON_POOR_MATCH\x10\x13\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/error.proto\x12\x0cteachline.v1\"Q\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12)\n\x06reason\x18\x02 \x01(\x0e\x32\x19.teachline.v1.ErrorReason\x12\x0f\n\x07message\x18\x03 \x01(\t*\xee\x06\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45RROR_REASON_INTERNAL\x10\x01\x12\x1e\n\x1a\x45RROR_REASON_INVALID_FIELD\x10\x02\x12\"\n\x1e\x45RROR_REASON_INVALID_PARAMETER\x10\x03\x12\x1e\n\x1a\x45RROR_REASON_INVALID_IMAGE\x10\x04\x12 \n\x1c\x45RROR_REASON_IMAGE_TOO_LARGE\x10\x05\x12\x1a\n\x16\x45RROR_REASON_NOT_FOUND\x10\x06\x12\x1f\n\x1b\x45RROR_REASON_ALREADY_EXISTS\x10\x07\x12\x17\n\x13\x45RROR_REASON_IN_USE\x10\x08\x12!\n\x1d\x45RROR_REASON_UNUSABLE_SAMPLES\x10\t\x12!\n\x1d\x45RROR_REASON_UNSUPPORTED_TASK\x10\n\x12#\n\x1f\x45RROR_REASON_INVALID_CLASSIFIER\x10\x0b\x12\x1b\n\x17\x45RROR_REASON_NO_VERSION\x10\x0c\x12\x15\n\x11\x45RROR_REASON_BUSY\x10\r\x12\x18\n\x14\x45RROR_REASON_NO_ROOM\x10\x0e\x12\x19\n\x15\x45RROR_REASON_DEADLINE\x10\x0f\x12\x1e\n\x1a\x45RROR_REASON_FRAME_DROPPED\x10\x10\x12 \n\x1c\x45RROR_REASON_JOB_INTERRUPTED\x10\x11\x12\x19\n\x15\x45RROR_REASON_STOPPING\x10\x12\x12\x1b\n\x17\x45RROR_REASON_POOR_MATCH\x10\x13\x12!\n\x1d\x45RROR_REASON_INVALID_PIPELINE\x10\x14\x12\x1c\n\x18\x45RROR_REASON_NOT_ALLOWED\x10\x15\x12\x1e\n\x1a\x45RROR_REASON_FRAME_EXPIRED\x10\x16\x12!\n\x1d\x45RROR_REASON_FRAME_INCOMPLETE\x10\x17\x12\x19\n\x15\x45RROR_REASON_NO_FRAME\x10\x18\x12\x1c\n\x18\x45RROR_REASON_SOURCE_LOST\x10\x19\x12\x1f\n\x1b\x45RROR_REASON_SOURCE_STOPPED\x10\x1a\x12\x1e\n\x1a\x45RROR_REASON_SOURCE_FAILED\x10\x1b\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'teachline.v1.error_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ERRORREASON']._serialized_start=126
-  _globals['_ERRORREASON']._serialized_end=750
+  _globals['_ERRORREASON']._serialized_end=1004
   _globals['_ERROR']._serialized_start=42
   _globals['_ERROR']._serialized_end=123
 # @@protoc_insertion_point(module_scope)

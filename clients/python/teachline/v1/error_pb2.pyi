@@ -56,13 +56,29 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_DEADLINE: _ErrorReason.ValueType  # 15
     """DEADLINE_EXCEEDED: the search did not finish in time."""
     ERROR_REASON_FRAME_DROPPED: _ErrorReason.ValueType  # 16
-    """ABORTED: a newer frame replaced this one in a newest-only stream. It was not searched."""
+    """ABORTED: a newer frame replaced this one while it waited. It was not searched."""
     ERROR_REASON_JOB_INTERRUPTED: _ErrorReason.ValueType  # 17
     """ABORTED: the job's process died, or the server stopped while the job ran."""
     ERROR_REASON_STOPPING: _ErrorReason.ValueType  # 18
     """UNAVAILABLE: the server is stopping. Frames without a response were not searched."""
     ERROR_REASON_POOR_MATCH: _ErrorReason.ValueType  # 19
     """FAILED_PRECONDITION: the place does not look like the model, so no instance was added."""
+    ERROR_REASON_INVALID_PIPELINE: _ErrorReason.ValueType  # 20
+    """INVALID_ARGUMENT: a step of a pipeline is not valid, or does not fit the picture."""
+    ERROR_REASON_NOT_ALLOWED: _ErrorReason.ValueType  # 21
+    """PERMISSION_DENIED: the server's configuration does not allow that path, camera or producer."""
+    ERROR_REASON_FRAME_EXPIRED: _ErrorReason.ValueType  # 22
+    """NOT_FOUND: the frame is no longer kept, or no source gave it."""
+    ERROR_REASON_FRAME_INCOMPLETE: _ErrorReason.ValueType  # 23
+    """DATA_LOSS: a frame arrived damaged, or did not arrive. It was not inspected."""
+    ERROR_REASON_NO_FRAME: _ErrorReason.ValueType  # 24
+    """DEADLINE_EXCEEDED: the source gave no frame in time."""
+    ERROR_REASON_SOURCE_LOST: _ErrorReason.ValueType  # 25
+    """FAILED_PRECONDITION: the source's device is lost, or its driver crashed. The server retries."""
+    ERROR_REASON_SOURCE_STOPPED: _ErrorReason.ValueType  # 26
+    """FAILED_PRECONDITION: the source is stopped, deleted or played to its end."""
+    ERROR_REASON_SOURCE_FAILED: _ErrorReason.ValueType  # 27
+    """FAILED_PRECONDITION: the source cannot go on, as with a truncated video."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why something failed. The numbers never change. A failed call carries the number, in decimal,
@@ -102,13 +118,29 @@ ERROR_REASON_NO_ROOM: ErrorReason.ValueType  # 14
 ERROR_REASON_DEADLINE: ErrorReason.ValueType  # 15
 """DEADLINE_EXCEEDED: the search did not finish in time."""
 ERROR_REASON_FRAME_DROPPED: ErrorReason.ValueType  # 16
-"""ABORTED: a newer frame replaced this one in a newest-only stream. It was not searched."""
+"""ABORTED: a newer frame replaced this one while it waited. It was not searched."""
 ERROR_REASON_JOB_INTERRUPTED: ErrorReason.ValueType  # 17
 """ABORTED: the job's process died, or the server stopped while the job ran."""
 ERROR_REASON_STOPPING: ErrorReason.ValueType  # 18
 """UNAVAILABLE: the server is stopping. Frames without a response were not searched."""
 ERROR_REASON_POOR_MATCH: ErrorReason.ValueType  # 19
 """FAILED_PRECONDITION: the place does not look like the model, so no instance was added."""
+ERROR_REASON_INVALID_PIPELINE: ErrorReason.ValueType  # 20
+"""INVALID_ARGUMENT: a step of a pipeline is not valid, or does not fit the picture."""
+ERROR_REASON_NOT_ALLOWED: ErrorReason.ValueType  # 21
+"""PERMISSION_DENIED: the server's configuration does not allow that path, camera or producer."""
+ERROR_REASON_FRAME_EXPIRED: ErrorReason.ValueType  # 22
+"""NOT_FOUND: the frame is no longer kept, or no source gave it."""
+ERROR_REASON_FRAME_INCOMPLETE: ErrorReason.ValueType  # 23
+"""DATA_LOSS: a frame arrived damaged, or did not arrive. It was not inspected."""
+ERROR_REASON_NO_FRAME: ErrorReason.ValueType  # 24
+"""DEADLINE_EXCEEDED: the source gave no frame in time."""
+ERROR_REASON_SOURCE_LOST: ErrorReason.ValueType  # 25
+"""FAILED_PRECONDITION: the source's device is lost, or its driver crashed. The server retries."""
+ERROR_REASON_SOURCE_STOPPED: ErrorReason.ValueType  # 26
+"""FAILED_PRECONDITION: the source is stopped, deleted or played to its end."""
+ERROR_REASON_SOURCE_FAILED: ErrorReason.ValueType  # 27
+"""FAILED_PRECONDITION: the source cannot go on, as with a truncated video."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

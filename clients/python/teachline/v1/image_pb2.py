@@ -24,17 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/image.proto\x12\x0cteachline.v1\"v\n\x06Pixels\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.teachline.v1.PixelFormat\x12\x14\n\x0cstride_bytes\x18\x04 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"O\n\nImageInput\x12&\n\x06pixels\x18\x01 \x01(\x0b\x32\x14.teachline.v1.PixelsH\x00\x12\x11\n\x07\x65ncoded\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04kind*\xf4\x01\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12PIXEL_FORMAT_MONO8\x10\x01\x12\x15\n\x11PIXEL_FORMAT_RGB8\x10\x02\x12\x15\n\x11PIXEL_FORMAT_BGR8\x10\x03\x12\x17\n\x13PIXEL_FORMAT_MONO10\x10\x04\x12\x17\n\x13PIXEL_FORMAT_MONO12\x10\x05\x12\x17\n\x13PIXEL_FORMAT_MONO16\x10\x06\x12\x17\n\x13PIXEL_FORMAT_MONO14\x10\x07\x12\x1d\n\x19PIXEL_FORMAT_MONO_GUESSED\x10\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/image.proto\x12\x0cteachline.v1\"\x87\x01\n\x06Pixels\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.teachline.v1.PixelFormat\x12\x14\n\x0cstride_bytes\x18\x04 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0f\n\x07unit_mm\x18\x06 \x01(\x01\"n\n\x0bSourceInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x06\x63hoice\x18\x02 \x01(\x0e\x32\x19.teachline.v1.FrameChoice\x12\x12\n\ntrigger_id\x18\x03 \x01(\x04\x12\x12\n\ntimeout_ms\x18\x04 \x01(\x01\"\x90\x01\n\nImageInput\x12&\n\x06pixels\x18\x01 \x01(\x0b\x32\x14.teachline.v1.PixelsH\x00\x12\x11\n\x07\x65ncoded\x18\x02 \x01(\x0cH\x00\x12+\n\x06source\x18\x03 \x01(\x0b\x32\x19.teachline.v1.SourceInputH\x00\x12\x12\n\x08\x66rame_id\x18\x04 \x01(\x04H\x00\x42\x06\n\x04kind*\xaa\x0c\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12PIXEL_FORMAT_MONO8\x10\x01\x12\x15\n\x11PIXEL_FORMAT_RGB8\x10\x02\x12\x15\n\x11PIXEL_FORMAT_BGR8\x10\x03\x12\x17\n\x13PIXEL_FORMAT_MONO10\x10\x04\x12\x17\n\x13PIXEL_FORMAT_MONO12\x10\x05\x12\x17\n\x13PIXEL_FORMAT_MONO16\x10\x06\x12\x17\n\x13PIXEL_FORMAT_MONO14\x10\x07\x12\x1d\n\x19PIXEL_FORMAT_MONO_GUESSED\x10\x08\x12\x18\n\x14PIXEL_FORMAT_MONO10P\x10\t\x12\x18\n\x14PIXEL_FORMAT_MONO12P\x10\n\x12\x1e\n\x1aPIXEL_FORMAT_MONO10_PACKED\x10\x0b\x12\x1e\n\x1aPIXEL_FORMAT_MONO12_PACKED\x10\x0c\x12\x16\n\x12PIXEL_FORMAT_RGBA8\x10\r\x12\x16\n\x12PIXEL_FORMAT_BGRA8\x10\x0e\x12\x19\n\x15PIXEL_FORMAT_YUV422_8\x10\x0f\x12\x1e\n\x1aPIXEL_FORMAT_YUV422_8_UYVY\x10\x10\x12\x1c\n\x18PIXEL_FORMAT_COORD3D_C16\x10\x11\x12\x1d\n\x19PIXEL_FORMAT_COORD3D_C32F\x10\x12\x12\x1f\n\x1bPIXEL_FORMAT_COORD3D_ABC32F\x10\x13\x12\x1b\n\x17PIXEL_FORMAT_RICH_COLOR\x10\x14\x12\x1a\n\x16PIXEL_FORMAT_BAYER_RG8\x10\x15\x12\x1a\n\x16PIXEL_FORMAT_BAYER_GR8\x10\x16\x12\x1a\n\x16PIXEL_FORMAT_BAYER_GB8\x10\x17\x12\x1a\n\x16PIXEL_FORMAT_BAYER_BG8\x10\x18\x12\x1b\n\x17PIXEL_FORMAT_BAYER_RG10\x10\x19\x12\x1b\n\x17PIXEL_FORMAT_BAYER_GR10\x10\x1a\x12\x1b\n\x17PIXEL_FORMAT_BAYER_GB10\x10\x1b\x12\x1b\n\x17PIXEL_FORMAT_BAYER_BG10\x10\x1c\x12\x1b\n\x17PIXEL_FORMAT_BAYER_RG12\x10\x1d\x12\x1b\n\x17PIXEL_FORMAT_BAYER_GR12\x10\x1e\x12\x1b\n\x17PIXEL_FORMAT_BAYER_GB12\x10\x1f\x12\x1b\n\x17PIXEL_FORMAT_BAYER_BG12\x10 \x12\x1b\n\x17PIXEL_FORMAT_BAYER_RG16\x10!\x12\x1b\n\x17PIXEL_FORMAT_BAYER_GR16\x10\"\x12\x1b\n\x17PIXEL_FORMAT_BAYER_GB16\x10#\x12\x1b\n\x17PIXEL_FORMAT_BAYER_BG16\x10$\x12\x1c\n\x18PIXEL_FORMAT_BAYER_RG10P\x10%\x12\x1c\n\x18PIXEL_FORMAT_BAYER_GR10P\x10&\x12\x1c\n\x18PIXEL_FORMAT_BAYER_GB10P\x10\'\x12\x1c\n\x18PIXEL_FORMAT_BAYER_BG10P\x10(\x12\x1c\n\x18PIXEL_FORMAT_BAYER_RG12P\x10)\x12\x1c\n\x18PIXEL_FORMAT_BAYER_GR12P\x10*\x12\x1c\n\x18PIXEL_FORMAT_BAYER_GB12P\x10+\x12\x1c\n\x18PIXEL_FORMAT_BAYER_BG12P\x10,\x12\"\n\x1ePIXEL_FORMAT_BAYER_RG10_PACKED\x10-\x12\"\n\x1ePIXEL_FORMAT_BAYER_GR10_PACKED\x10.\x12\"\n\x1ePIXEL_FORMAT_BAYER_GB10_PACKED\x10/\x12\"\n\x1ePIXEL_FORMAT_BAYER_BG10_PACKED\x10\x30\x12\"\n\x1ePIXEL_FORMAT_BAYER_RG12_PACKED\x10\x31\x12\"\n\x1ePIXEL_FORMAT_BAYER_GR12_PACKED\x10\x32\x12\"\n\x1ePIXEL_FORMAT_BAYER_GB12_PACKED\x10\x33\x12\"\n\x1ePIXEL_FORMAT_BAYER_BG12_PACKED\x10\x34*u\n\x0b\x46rameChoice\x12\x1c\n\x18\x46RAME_CHOICE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46RAME_CHOICE_NEXT\x10\x01\x12\x18\n\x14\x46RAME_CHOICE_TRIGGER\x10\x02\x12\x17\n\x13\x46RAME_CHOICE_NEWEST\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'teachline.v1.image_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PIXELFORMAT']._serialized_start=244
-  _globals['_PIXELFORMAT']._serialized_end=488
-  _globals['_PIXELS']._serialized_start=42
-  _globals['_PIXELS']._serialized_end=160
-  _globals['_IMAGEINPUT']._serialized_start=162
-  _globals['_IMAGEINPUT']._serialized_end=241
+  _globals['_PIXELFORMAT']._serialized_start=440
+  _globals['_PIXELFORMAT']._serialized_end=2018
+  _globals['_FRAMECHOICE']._serialized_start=2020
+  _globals['_FRAMECHOICE']._serialized_end=2137
+  _globals['_PIXELS']._serialized_start=43
+  _globals['_PIXELS']._serialized_end=178
+  _globals['_SOURCEINPUT']._serialized_start=180
+  _globals['_SOURCEINPUT']._serialized_end=290
+  _globals['_IMAGEINPUT']._serialized_start=293
+  _globals['_IMAGEINPUT']._serialized_end=437
 # @@protoc_insertion_point(module_scope)

@@ -43,6 +43,94 @@ class _PixelFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PixelForm
     """Two bytes of grey of unknown depth, as in a 16-bit file. The server takes the fewest of 8, 10,
     12, 14 and 16 bits that hold the frame, lone hot pixels aside. Prefer to state the depth.
     """
+    PIXEL_FORMAT_MONO10P: _PixelFormat.ValueType  # 9
+    """Grey of 10 bits each, packed from the lowest bit on."""
+    PIXEL_FORMAT_MONO12P: _PixelFormat.ValueType  # 10
+    """Grey of 12 bits each, packed from the lowest bit on."""
+    PIXEL_FORMAT_MONO10_PACKED: _PixelFormat.ValueType  # 11
+    """Two pixels of grey in three bytes, as GigE Vision packs them."""
+    PIXEL_FORMAT_MONO12_PACKED: _PixelFormat.ValueType  # 12
+    """Two pixels of grey in three bytes, as GigE Vision packs them."""
+    PIXEL_FORMAT_RGBA8: _PixelFormat.ValueType  # 13
+    """Four bytes: red, green, blue, and one that is ignored."""
+    PIXEL_FORMAT_BGRA8: _PixelFormat.ValueType  # 14
+    """Four bytes: blue, green, red, and one that is ignored."""
+    PIXEL_FORMAT_YUV422_8: _PixelFormat.ValueType  # 15
+    """Four bytes for two pixels: Y, U, Y, V, each from 0 to 255."""
+    PIXEL_FORMAT_YUV422_8_UYVY: _PixelFormat.ValueType  # 16
+    """Four bytes for two pixels: U, Y, V, Y, each from 0 to 255."""
+    PIXEL_FORMAT_COORD3D_C16: _PixelFormat.ValueType  # 17
+    """Range: depth in two bytes. 0 means no point."""
+    PIXEL_FORMAT_COORD3D_C32F: _PixelFormat.ValueType  # 18
+    """Range: depth as a float of four bytes. NaN means no point."""
+    PIXEL_FORMAT_COORD3D_ABC32F: _PixelFormat.ValueType  # 19
+    """Range: x, y and z as floats of four bytes. NaN means no point."""
+    PIXEL_FORMAT_RICH_COLOR: _PixelFormat.ValueType  # 20
+    """Nine bytes, as the operator `rich_color` gives them. It is no input."""
+    PIXEL_FORMAT_BAYER_RG8: _PixelFormat.ValueType  # 21
+    """A mosaic whose first row starts red, green; stored as MONO8."""
+    PIXEL_FORMAT_BAYER_GR8: _PixelFormat.ValueType  # 22
+    """A mosaic whose first row starts green, red; stored as MONO8."""
+    PIXEL_FORMAT_BAYER_GB8: _PixelFormat.ValueType  # 23
+    """A mosaic whose first row starts green, blue; stored as MONO8."""
+    PIXEL_FORMAT_BAYER_BG8: _PixelFormat.ValueType  # 24
+    """A mosaic whose first row starts blue, green; stored as MONO8."""
+    PIXEL_FORMAT_BAYER_RG10: _PixelFormat.ValueType  # 25
+    """A mosaic whose first row starts red, green; stored as MONO10."""
+    PIXEL_FORMAT_BAYER_GR10: _PixelFormat.ValueType  # 26
+    """A mosaic whose first row starts green, red; stored as MONO10."""
+    PIXEL_FORMAT_BAYER_GB10: _PixelFormat.ValueType  # 27
+    """A mosaic whose first row starts green, blue; stored as MONO10."""
+    PIXEL_FORMAT_BAYER_BG10: _PixelFormat.ValueType  # 28
+    """A mosaic whose first row starts blue, green; stored as MONO10."""
+    PIXEL_FORMAT_BAYER_RG12: _PixelFormat.ValueType  # 29
+    """A mosaic whose first row starts red, green; stored as MONO12."""
+    PIXEL_FORMAT_BAYER_GR12: _PixelFormat.ValueType  # 30
+    """A mosaic whose first row starts green, red; stored as MONO12."""
+    PIXEL_FORMAT_BAYER_GB12: _PixelFormat.ValueType  # 31
+    """A mosaic whose first row starts green, blue; stored as MONO12."""
+    PIXEL_FORMAT_BAYER_BG12: _PixelFormat.ValueType  # 32
+    """A mosaic whose first row starts blue, green; stored as MONO12."""
+    PIXEL_FORMAT_BAYER_RG16: _PixelFormat.ValueType  # 33
+    """A mosaic whose first row starts red, green; stored as MONO16."""
+    PIXEL_FORMAT_BAYER_GR16: _PixelFormat.ValueType  # 34
+    """A mosaic whose first row starts green, red; stored as MONO16."""
+    PIXEL_FORMAT_BAYER_GB16: _PixelFormat.ValueType  # 35
+    """A mosaic whose first row starts green, blue; stored as MONO16."""
+    PIXEL_FORMAT_BAYER_BG16: _PixelFormat.ValueType  # 36
+    """A mosaic whose first row starts blue, green; stored as MONO16."""
+    PIXEL_FORMAT_BAYER_RG10P: _PixelFormat.ValueType  # 37
+    """A mosaic whose first row starts red, green; stored as MONO10P."""
+    PIXEL_FORMAT_BAYER_GR10P: _PixelFormat.ValueType  # 38
+    """A mosaic whose first row starts green, red; stored as MONO10P."""
+    PIXEL_FORMAT_BAYER_GB10P: _PixelFormat.ValueType  # 39
+    """A mosaic whose first row starts green, blue; stored as MONO10P."""
+    PIXEL_FORMAT_BAYER_BG10P: _PixelFormat.ValueType  # 40
+    """A mosaic whose first row starts blue, green; stored as MONO10P."""
+    PIXEL_FORMAT_BAYER_RG12P: _PixelFormat.ValueType  # 41
+    """A mosaic whose first row starts red, green; stored as MONO12P."""
+    PIXEL_FORMAT_BAYER_GR12P: _PixelFormat.ValueType  # 42
+    """A mosaic whose first row starts green, red; stored as MONO12P."""
+    PIXEL_FORMAT_BAYER_GB12P: _PixelFormat.ValueType  # 43
+    """A mosaic whose first row starts green, blue; stored as MONO12P."""
+    PIXEL_FORMAT_BAYER_BG12P: _PixelFormat.ValueType  # 44
+    """A mosaic whose first row starts blue, green; stored as MONO12P."""
+    PIXEL_FORMAT_BAYER_RG10_PACKED: _PixelFormat.ValueType  # 45
+    """A mosaic whose first row starts red, green; stored as MONO10_PACKED."""
+    PIXEL_FORMAT_BAYER_GR10_PACKED: _PixelFormat.ValueType  # 46
+    """A mosaic whose first row starts green, red; stored as MONO10_PACKED."""
+    PIXEL_FORMAT_BAYER_GB10_PACKED: _PixelFormat.ValueType  # 47
+    """A mosaic whose first row starts green, blue; stored as MONO10_PACKED."""
+    PIXEL_FORMAT_BAYER_BG10_PACKED: _PixelFormat.ValueType  # 48
+    """A mosaic whose first row starts blue, green; stored as MONO10_PACKED."""
+    PIXEL_FORMAT_BAYER_RG12_PACKED: _PixelFormat.ValueType  # 49
+    """A mosaic whose first row starts red, green; stored as MONO12_PACKED."""
+    PIXEL_FORMAT_BAYER_GR12_PACKED: _PixelFormat.ValueType  # 50
+    """A mosaic whose first row starts green, red; stored as MONO12_PACKED."""
+    PIXEL_FORMAT_BAYER_GB12_PACKED: _PixelFormat.ValueType  # 51
+    """A mosaic whose first row starts green, blue; stored as MONO12_PACKED."""
+    PIXEL_FORMAT_BAYER_BG12_PACKED: _PixelFormat.ValueType  # 52
+    """A mosaic whose first row starts blue, green; stored as MONO12_PACKED."""
 
 class PixelFormat(_PixelFormat, metaclass=_PixelFormatEnumTypeWrapper):
     """Layout of one pixel, by its GenICam name. Values of two bytes are little-endian."""
@@ -67,7 +155,127 @@ PIXEL_FORMAT_MONO_GUESSED: PixelFormat.ValueType  # 8
 """Two bytes of grey of unknown depth, as in a 16-bit file. The server takes the fewest of 8, 10,
 12, 14 and 16 bits that hold the frame, lone hot pixels aside. Prefer to state the depth.
 """
+PIXEL_FORMAT_MONO10P: PixelFormat.ValueType  # 9
+"""Grey of 10 bits each, packed from the lowest bit on."""
+PIXEL_FORMAT_MONO12P: PixelFormat.ValueType  # 10
+"""Grey of 12 bits each, packed from the lowest bit on."""
+PIXEL_FORMAT_MONO10_PACKED: PixelFormat.ValueType  # 11
+"""Two pixels of grey in three bytes, as GigE Vision packs them."""
+PIXEL_FORMAT_MONO12_PACKED: PixelFormat.ValueType  # 12
+"""Two pixels of grey in three bytes, as GigE Vision packs them."""
+PIXEL_FORMAT_RGBA8: PixelFormat.ValueType  # 13
+"""Four bytes: red, green, blue, and one that is ignored."""
+PIXEL_FORMAT_BGRA8: PixelFormat.ValueType  # 14
+"""Four bytes: blue, green, red, and one that is ignored."""
+PIXEL_FORMAT_YUV422_8: PixelFormat.ValueType  # 15
+"""Four bytes for two pixels: Y, U, Y, V, each from 0 to 255."""
+PIXEL_FORMAT_YUV422_8_UYVY: PixelFormat.ValueType  # 16
+"""Four bytes for two pixels: U, Y, V, Y, each from 0 to 255."""
+PIXEL_FORMAT_COORD3D_C16: PixelFormat.ValueType  # 17
+"""Range: depth in two bytes. 0 means no point."""
+PIXEL_FORMAT_COORD3D_C32F: PixelFormat.ValueType  # 18
+"""Range: depth as a float of four bytes. NaN means no point."""
+PIXEL_FORMAT_COORD3D_ABC32F: PixelFormat.ValueType  # 19
+"""Range: x, y and z as floats of four bytes. NaN means no point."""
+PIXEL_FORMAT_RICH_COLOR: PixelFormat.ValueType  # 20
+"""Nine bytes, as the operator `rich_color` gives them. It is no input."""
+PIXEL_FORMAT_BAYER_RG8: PixelFormat.ValueType  # 21
+"""A mosaic whose first row starts red, green; stored as MONO8."""
+PIXEL_FORMAT_BAYER_GR8: PixelFormat.ValueType  # 22
+"""A mosaic whose first row starts green, red; stored as MONO8."""
+PIXEL_FORMAT_BAYER_GB8: PixelFormat.ValueType  # 23
+"""A mosaic whose first row starts green, blue; stored as MONO8."""
+PIXEL_FORMAT_BAYER_BG8: PixelFormat.ValueType  # 24
+"""A mosaic whose first row starts blue, green; stored as MONO8."""
+PIXEL_FORMAT_BAYER_RG10: PixelFormat.ValueType  # 25
+"""A mosaic whose first row starts red, green; stored as MONO10."""
+PIXEL_FORMAT_BAYER_GR10: PixelFormat.ValueType  # 26
+"""A mosaic whose first row starts green, red; stored as MONO10."""
+PIXEL_FORMAT_BAYER_GB10: PixelFormat.ValueType  # 27
+"""A mosaic whose first row starts green, blue; stored as MONO10."""
+PIXEL_FORMAT_BAYER_BG10: PixelFormat.ValueType  # 28
+"""A mosaic whose first row starts blue, green; stored as MONO10."""
+PIXEL_FORMAT_BAYER_RG12: PixelFormat.ValueType  # 29
+"""A mosaic whose first row starts red, green; stored as MONO12."""
+PIXEL_FORMAT_BAYER_GR12: PixelFormat.ValueType  # 30
+"""A mosaic whose first row starts green, red; stored as MONO12."""
+PIXEL_FORMAT_BAYER_GB12: PixelFormat.ValueType  # 31
+"""A mosaic whose first row starts green, blue; stored as MONO12."""
+PIXEL_FORMAT_BAYER_BG12: PixelFormat.ValueType  # 32
+"""A mosaic whose first row starts blue, green; stored as MONO12."""
+PIXEL_FORMAT_BAYER_RG16: PixelFormat.ValueType  # 33
+"""A mosaic whose first row starts red, green; stored as MONO16."""
+PIXEL_FORMAT_BAYER_GR16: PixelFormat.ValueType  # 34
+"""A mosaic whose first row starts green, red; stored as MONO16."""
+PIXEL_FORMAT_BAYER_GB16: PixelFormat.ValueType  # 35
+"""A mosaic whose first row starts green, blue; stored as MONO16."""
+PIXEL_FORMAT_BAYER_BG16: PixelFormat.ValueType  # 36
+"""A mosaic whose first row starts blue, green; stored as MONO16."""
+PIXEL_FORMAT_BAYER_RG10P: PixelFormat.ValueType  # 37
+"""A mosaic whose first row starts red, green; stored as MONO10P."""
+PIXEL_FORMAT_BAYER_GR10P: PixelFormat.ValueType  # 38
+"""A mosaic whose first row starts green, red; stored as MONO10P."""
+PIXEL_FORMAT_BAYER_GB10P: PixelFormat.ValueType  # 39
+"""A mosaic whose first row starts green, blue; stored as MONO10P."""
+PIXEL_FORMAT_BAYER_BG10P: PixelFormat.ValueType  # 40
+"""A mosaic whose first row starts blue, green; stored as MONO10P."""
+PIXEL_FORMAT_BAYER_RG12P: PixelFormat.ValueType  # 41
+"""A mosaic whose first row starts red, green; stored as MONO12P."""
+PIXEL_FORMAT_BAYER_GR12P: PixelFormat.ValueType  # 42
+"""A mosaic whose first row starts green, red; stored as MONO12P."""
+PIXEL_FORMAT_BAYER_GB12P: PixelFormat.ValueType  # 43
+"""A mosaic whose first row starts green, blue; stored as MONO12P."""
+PIXEL_FORMAT_BAYER_BG12P: PixelFormat.ValueType  # 44
+"""A mosaic whose first row starts blue, green; stored as MONO12P."""
+PIXEL_FORMAT_BAYER_RG10_PACKED: PixelFormat.ValueType  # 45
+"""A mosaic whose first row starts red, green; stored as MONO10_PACKED."""
+PIXEL_FORMAT_BAYER_GR10_PACKED: PixelFormat.ValueType  # 46
+"""A mosaic whose first row starts green, red; stored as MONO10_PACKED."""
+PIXEL_FORMAT_BAYER_GB10_PACKED: PixelFormat.ValueType  # 47
+"""A mosaic whose first row starts green, blue; stored as MONO10_PACKED."""
+PIXEL_FORMAT_BAYER_BG10_PACKED: PixelFormat.ValueType  # 48
+"""A mosaic whose first row starts blue, green; stored as MONO10_PACKED."""
+PIXEL_FORMAT_BAYER_RG12_PACKED: PixelFormat.ValueType  # 49
+"""A mosaic whose first row starts red, green; stored as MONO12_PACKED."""
+PIXEL_FORMAT_BAYER_GR12_PACKED: PixelFormat.ValueType  # 50
+"""A mosaic whose first row starts green, red; stored as MONO12_PACKED."""
+PIXEL_FORMAT_BAYER_GB12_PACKED: PixelFormat.ValueType  # 51
+"""A mosaic whose first row starts green, blue; stored as MONO12_PACKED."""
+PIXEL_FORMAT_BAYER_BG12_PACKED: PixelFormat.ValueType  # 52
+"""A mosaic whose first row starts blue, green; stored as MONO12_PACKED."""
 Global___PixelFormat: _TypeAlias = PixelFormat  # noqa: Y015
+
+class _FrameChoice:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FrameChoiceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FrameChoice.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FRAME_CHOICE_UNSPECIFIED: _FrameChoice.ValueType  # 0
+    """Same as NEXT."""
+    FRAME_CHOICE_NEXT: _FrameChoice.ValueType  # 1
+    """Waits for a frame that is captured after this request. On a source that does not run freely,
+    the first such request after a Trigger gets that trigger's frame, even if it has already come.
+    """
+    FRAME_CHOICE_TRIGGER: _FrameChoice.ValueType  # 2
+    """Triggers the source, and waits for that very frame."""
+    FRAME_CHOICE_NEWEST: _FrameChoice.ValueType  # 3
+    """The newest frame, however old. It waits only if there is none since the latest Trigger."""
+
+class FrameChoice(_FrameChoice, metaclass=_FrameChoiceEnumTypeWrapper):
+    """Which frame of a source to take."""
+
+FRAME_CHOICE_UNSPECIFIED: FrameChoice.ValueType  # 0
+"""Same as NEXT."""
+FRAME_CHOICE_NEXT: FrameChoice.ValueType  # 1
+"""Waits for a frame that is captured after this request. On a source that does not run freely,
+the first such request after a Trigger gets that trigger's frame, even if it has already come.
+"""
+FRAME_CHOICE_TRIGGER: FrameChoice.ValueType  # 2
+"""Triggers the source, and waits for that very frame."""
+FRAME_CHOICE_NEWEST: FrameChoice.ValueType  # 3
+"""The newest frame, however old. It waits only if there is none since the latest Trigger."""
+Global___FrameChoice: _TypeAlias = FrameChoice  # noqa: Y015
 
 @_typing.final
 class Pixels(_message.Message):
@@ -80,6 +288,7 @@ class Pixels(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     STRIDE_BYTES_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    UNIT_MM_FIELD_NUMBER: _builtins.int
     width: _builtins.int
     """Number of columns."""
     height: _builtins.int
@@ -87,9 +296,13 @@ class Pixels(_message.Message):
     format: Global___PixelFormat.ValueType
     """Layout of one pixel."""
     stride_bytes: _builtins.int
-    """Bytes from the start of one row to the start of the next. 0 means rows have no padding."""
+    """Bytes from the start of one row to the start of the next. 0 means rows have no padding, not
+    even of bits in a packed format.
+    """
     data: _builtins.bytes
     """Exactly `height` rows, the last one with its padding too."""
+    unit_mm: _builtins.float
+    """For range formats: the millimetres that a value of 1 stands for. 0 means 1."""
     def __init__(
         self,
         *,
@@ -98,14 +311,49 @@ class Pixels(_message.Message):
         format: Global___PixelFormat.ValueType = ...,
         stride_bytes: _builtins.int = ...,
         data: _builtins.bytes = ...,
+        unit_mm: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "format", b"format", "height", b"height", "stride_bytes", b"stride_bytes", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "format", b"format", "height", b"height", "stride_bytes", b"stride_bytes", "unit_mm", b"unit_mm", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Pixels: _TypeAlias = Pixels  # noqa: Y015
+
+@_typing.final
+class SourceInput(_message.Message):
+    """A frame that the server takes from one of its sources."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CHOICE_FIELD_NUMBER: _builtins.int
+    TRIGGER_ID_FIELD_NUMBER: _builtins.int
+    TIMEOUT_MS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Name of the source."""
+    choice: Global___FrameChoice.ValueType
+    """Which frame."""
+    trigger_id: _builtins.int
+    """In place of `choice`: the frame of this Trigger, which must be one of the source's last 64."""
+    timeout_ms: _builtins.float
+    """Milliseconds to wait for it; then the call fails with NO_FRAME. 0 means 5000."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        choice: Global___FrameChoice.ValueType = ...,
+        trigger_id: _builtins.int = ...,
+        timeout_ms: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "name", b"name", "timeout_ms", b"timeout_ms", "trigger_id", b"trigger_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SourceInput: _TypeAlias = SourceInput  # noqa: Y015
 
 @_typing.final
 class ImageInput(_message.Message):
@@ -115,23 +363,33 @@ class ImageInput(_message.Message):
 
     PIXELS_FIELD_NUMBER: _builtins.int
     ENCODED_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
     encoded: _builtins.bytes
     """A whole PNG, JPEG, BMP, TIFF or PNM file."""
+    frame_id: _builtins.int
+    """A recent frame of a source, by its id, after the source's pipeline."""
     @_builtins.property
     def pixels(self) -> Global___Pixels:
         """Uncompressed pixels: the fastest form."""
+
+    @_builtins.property
+    def source(self) -> Global___SourceInput:
+        """A frame of a source, after the source's pipeline."""
 
     def __init__(
         self,
         *,
         pixels: Global___Pixels | None = ...,
         encoded: _builtins.bytes = ...,
+        source: Global___SourceInput | None = ...,
+        frame_id: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "kind", b"kind", "pixels", b"pixels"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "frame_id", b"frame_id", "kind", b"kind", "pixels", b"pixels", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "kind", b"kind", "pixels", b"pixels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "frame_id", b"frame_id", "kind", b"kind", "pixels", b"pixels", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pixels", "encoded"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pixels", "encoded", "source", "frame_id"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -200,6 +200,8 @@ class CreateLearnJobRequest(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     KEEP_INACTIVE_FIELD_NUMBER: _builtins.int
+    PIPELINE_FIELD_NUMBER: _builtins.int
+    PICTURES_PROCESSED_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set. Empty, with `classifier` set, to learn a built-in font alone."""
     classifier: _builtins.str
@@ -210,6 +212,12 @@ class CreateLearnJobRequest(_message.Message):
     """Free text kept with the new version."""
     keep_inactive: _builtins.bool
     """Stores the new version without activating it."""
+    pipeline: _builtins.str
+    """Name of a pipeline. The training pictures and their marks pass it, and the version keeps a copy
+    that it runs on each frame. Empty means none.
+    """
+    pictures_processed: _builtins.bool
+    """The training pictures already look like the pipeline's output, so that only frames pass it."""
     @_builtins.property
     def parameters(self) -> _containers.MessageMap[_builtins.str, _parameters_pb2.ParameterValue]:
         """Overrides of the engine's defaults. Unknown keys are refused."""
@@ -223,10 +231,12 @@ class CreateLearnJobRequest(_message.Message):
         parameters: _abc.Mapping[_builtins.str, _parameters_pb2.ParameterValue] | None = ...,
         description: _builtins.str = ...,
         keep_inactive: _builtins.bool = ...,
+        pipeline: _builtins.str = ...,
+        pictures_processed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "description", b"description", "engine", b"engine", "keep_inactive", b"keep_inactive", "parameters", b"parameters", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classifier", b"classifier", "description", b"description", "engine", b"engine", "keep_inactive", b"keep_inactive", "parameters", b"parameters", "pictures_processed", b"pictures_processed", "pipeline", b"pipeline", "training_set", b"training_set"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

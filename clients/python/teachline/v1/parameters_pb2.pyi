@@ -89,7 +89,7 @@ Global___ParameterValue: _TypeAlias = ParameterValue  # noqa: Y015
 
 @_typing.final
 class ParameterSpec(_message.Message):
-    """Describes one engine parameter, well enough to draw a form field for it."""
+    """Describes one parameter of an engine, a driver or an operator, well enough to draw a form field for it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -102,6 +102,7 @@ class ParameterSpec(_message.Message):
     MAXIMUM_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
     PER_REQUEST_FIELD_NUMBER: _builtins.int
+    REQUIRED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its key in a `parameters` map."""
     type: Global___ParameterType.ValueType
@@ -116,9 +117,11 @@ class ParameterSpec(_message.Message):
     """Largest allowed value. Unset means no bound."""
     per_request: _builtins.bool
     """Whether a search request may override the learned value."""
+    required: _builtins.bool
+    """Whether a value must be given."""
     @_builtins.property
     def default_value(self) -> Global___ParameterValue:
-        """Unset when the engine chooses the value from the samples."""
+        """Unset when the value is required, or is chosen from the samples or the picture."""
 
     @_builtins.property
     def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -136,10 +139,11 @@ class ParameterSpec(_message.Message):
         maximum: _builtins.float | None = ...,
         choices: _abc.Iterable[_builtins.str] | None = ...,
         per_request: _builtins.bool = ...,
+        required: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_minimum", b"_minimum", "default_value", b"default_value", "maximum", b"maximum", "minimum", b"minimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_minimum", b"_minimum", "choices", b"choices", "default_value", b"default_value", "description", b"description", "maximum", b"maximum", "minimum", b"minimum", "name", b"name", "per_request", b"per_request", "type", b"type", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_minimum", b"_minimum", "choices", b"choices", "default_value", b"default_value", "description", b"description", "maximum", b"maximum", "minimum", b"minimum", "name", b"name", "per_request", b"per_request", "required", b"required", "type", b"type", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__maximum: _TypeAlias = _typing.Literal["maximum"]  # noqa: Y015
     _WhichOneofArgType__maximum: _TypeAlias = _typing.Literal["_maximum", b"_maximum"]  # noqa: Y015

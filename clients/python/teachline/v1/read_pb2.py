@@ -23,6 +23,7 @@ _sym_db = _symbol_database.Default()
 
 
 from teachline.v1 import error_pb2 as teachline_dot_v1_dot_error__pb2
+from teachline.v1 import frame_pb2 as teachline_dot_v1_dot_frame__pb2
 from teachline.v1 import geometry_pb2 as teachline_dot_v1_dot_geometry__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
 from teachline.v1 import parameters_pb2 as teachline_dot_v1_dot_parameters__pb2
@@ -30,7 +31,7 @@ from teachline.v1 import result_pb2 as teachline_dot_v1_dot_result__pb2
 from teachline.v1 import stream_pb2 as teachline_dot_v1_dot_stream__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17teachline/v1/read.proto\x12\x0cteachline.v1\x1a\x18teachline/v1/error.proto\x1a\x1bteachline/v1/geometry.proto\x1a\x18teachline/v1/image.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x19teachline/v1/result.proto\x1a\x19teachline/v1/stream.proto\"\x94\x03\n\x0bReadRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12\x0e\n\x06\x65xpect\x18\x04 \x03(\t\x12\x16\n\tmin_score\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0bmax_results\x18\x06 \x01(\r\x12$\n\x06region\x18\x07 \x01(\x0b\x32\x14.teachline.v1.Region\x12=\n\nparameters\x18\x08 \x03(\x0b\x32).teachline.v1.ReadRequest.ParametersEntry\x12\x12\n\ntimeout_ms\x18\t \x01(\x01\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\x0e\n\x06\x66ormat\x18\x0b \x01(\t\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\x42\x0c\n\n_min_score\"m\n\x11ReadStreamRequest\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x02 \x01(\x0b\x32\x19.teachline.v1.ReadRequest\"\xfe\x01\n\tCharacter\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12&\n\x08position\x18\x03 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\trunner_up\x18\x05 \x01(\t\x12\x17\n\x0frunner_up_score\x18\x06 \x01(\x01\x12\x0e\n\x06\x64\x61mage\x18\x07 \x01(\x01\x12%\n\x04\x66law\x18\x08 \x01(\x0e\x32\x17.teachline.v1.FaultKind\x12\x13\n\x0b\x61\x66ter_space\x18\t \x01(\x08\x12%\n\x07\x63orners\x18\n \x03(\x0b\x32\x14.teachline.v1.Point2\"d\n\x05Token\x12\x0c\n\x04text\x18\x01 \x01(\t\x12+\n\ncharacters\x18\x02 \x03(\x0b\x32\x17.teachline.v1.Character\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x11\n\tangle_deg\x18\x04 \x01(\x01\"\x96\x01\n\x05\x46\x61ult\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.teachline.v1.FaultKind\x12\r\n\x05index\x18\x02 \x01(\r\x12\x10\n\x08\x65xpected\x18\x03 \x01(\t\x12\x0c\n\x04seen\x18\x04 \x01(\t\x12&\n\x08position\x18\x05 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\x0f\n\x07message\x18\x06 \x01(\t\"~\n\tLineCheck\x12\x10\n\x08\x65xpected\x18\x01 \x01(\t\x12\x10\n\x08verified\x18\x02 \x01(\x08\x12\x18\n\x0btoken_index\x18\x03 \x01(\rH\x00\x88\x01\x01\x12#\n\x06\x66\x61ults\x18\x04 \x03(\x0b\x32\x13.teachline.v1.FaultB\x0e\n\x0c_token_index\"\x9d\x02\n\x0cReadResponse\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08\x66rame_id\x18\x02 \x01(\x04\x12*\n\x06origin\x18\x03 \x01(\x0b\x32\x1a.teachline.v1.ResultOrigin\x12#\n\x06tokens\x18\x04 \x03(\x0b\x32\x13.teachline.v1.Token\x12\x11\n\tcut_short\x18\x05 \x01(\x08\x12$\n\x06timing\x18\x06 \x01(\x0b\x32\x14.teachline.v1.Timing\x12\"\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x13.teachline.v1.Error\x12\x10\n\x08verified\x18\x08 \x01(\x08\x12\'\n\x06\x63hecks\x18\t \x03(\x0b\x32\x17.teachline.v1.LineCheck*\xbc\x01\n\tFaultKind\x12\x1a\n\x16\x46\x41ULT_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41ULT_KIND_MISSING\x10\x01\x12\x14\n\x10\x46\x41ULT_KIND_EXTRA\x10\x02\x12\x18\n\x14\x46\x41ULT_KIND_DIFFERENT\x10\x03\x12\x19\n\x15\x46\x41ULT_KIND_UNREADABLE\x10\x04\x12\x16\n\x12\x46\x41ULT_KIND_DAMAGED\x10\x05\x12\x18\n\x14\x46\x41ULT_KIND_AMBIGUOUS\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17teachline/v1/read.proto\x12\x0cteachline.v1\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x1bteachline/v1/geometry.proto\x1a\x18teachline/v1/image.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x19teachline/v1/result.proto\x1a\x19teachline/v1/stream.proto\"\x94\x03\n\x0bReadRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12\x0e\n\x06\x65xpect\x18\x04 \x03(\t\x12\x16\n\tmin_score\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0bmax_results\x18\x06 \x01(\r\x12$\n\x06region\x18\x07 \x01(\x0b\x32\x14.teachline.v1.Region\x12=\n\nparameters\x18\x08 \x03(\x0b\x32).teachline.v1.ReadRequest.ParametersEntry\x12\x12\n\ntimeout_ms\x18\t \x01(\x01\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\x0e\n\x06\x66ormat\x18\x0b \x01(\t\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\x42\x0c\n\n_min_score\"m\n\x11ReadStreamRequest\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x02 \x01(\x0b\x32\x19.teachline.v1.ReadRequest\"|\n\x10WatchReadRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12,\n\x07options\x18\x02 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x03 \x01(\x0b\x32\x19.teachline.v1.ReadRequest\"\xfe\x01\n\tCharacter\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12&\n\x08position\x18\x03 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\trunner_up\x18\x05 \x01(\t\x12\x17\n\x0frunner_up_score\x18\x06 \x01(\x01\x12\x0e\n\x06\x64\x61mage\x18\x07 \x01(\x01\x12%\n\x04\x66law\x18\x08 \x01(\x0e\x32\x17.teachline.v1.FaultKind\x12\x13\n\x0b\x61\x66ter_space\x18\t \x01(\x08\x12%\n\x07\x63orners\x18\n \x03(\x0b\x32\x14.teachline.v1.Point2\"d\n\x05Token\x12\x0c\n\x04text\x18\x01 \x01(\t\x12+\n\ncharacters\x18\x02 \x03(\x0b\x32\x17.teachline.v1.Character\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x11\n\tangle_deg\x18\x04 \x01(\x01\"\x96\x01\n\x05\x46\x61ult\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.teachline.v1.FaultKind\x12\r\n\x05index\x18\x02 \x01(\r\x12\x10\n\x08\x65xpected\x18\x03 \x01(\t\x12\x0c\n\x04seen\x18\x04 \x01(\t\x12&\n\x08position\x18\x05 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\x0f\n\x07message\x18\x06 \x01(\t\"~\n\tLineCheck\x12\x10\n\x08\x65xpected\x18\x01 \x01(\t\x12\x10\n\x08verified\x18\x02 \x01(\x08\x12\x18\n\x0btoken_index\x18\x03 \x01(\rH\x00\x88\x01\x01\x12#\n\x06\x66\x61ults\x18\x04 \x03(\x0b\x32\x13.teachline.v1.FaultB\x0e\n\x0c_token_index\"\xc5\x02\n\x0cReadResponse\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08\x66rame_id\x18\x02 \x01(\x04\x12*\n\x06origin\x18\x03 \x01(\x0b\x32\x1a.teachline.v1.ResultOrigin\x12#\n\x06tokens\x18\x04 \x03(\x0b\x32\x13.teachline.v1.Token\x12\x11\n\tcut_short\x18\x05 \x01(\x08\x12$\n\x06timing\x18\x06 \x01(\x0b\x32\x14.teachline.v1.Timing\x12\"\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x13.teachline.v1.Error\x12\x10\n\x08verified\x18\x08 \x01(\x08\x12\'\n\x06\x63hecks\x18\t \x03(\x0b\x32\x17.teachline.v1.LineCheck\x12&\n\x05\x66rame\x18\n \x01(\x0b\x32\x17.teachline.v1.FrameInfo*\xbc\x01\n\tFaultKind\x12\x1a\n\x16\x46\x41ULT_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41ULT_KIND_MISSING\x10\x01\x12\x14\n\x10\x46\x41ULT_KIND_EXTRA\x10\x02\x12\x18\n\x14\x46\x41ULT_KIND_DIFFERENT\x10\x03\x12\x19\n\x15\x46\x41ULT_KIND_UNREADABLE\x10\x04\x12\x16\n\x12\x46\x41ULT_KIND_DAMAGED\x10\x05\x12\x18\n\x14\x46\x41ULT_KIND_AMBIGUOUS\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,22 +40,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_READREQUEST_PARAMETERSENTRY']._loaded_options = None
   _globals['_READREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_FAULTKIND']._serialized_start=1654
-  _globals['_FAULTKIND']._serialized_end=1842
-  _globals['_READREQUEST']._serialized_start=208
-  _globals['_READREQUEST']._serialized_end=612
-  _globals['_READREQUEST_PARAMETERSENTRY']._serialized_start=519
-  _globals['_READREQUEST_PARAMETERSENTRY']._serialized_end=598
-  _globals['_READSTREAMREQUEST']._serialized_start=614
-  _globals['_READSTREAMREQUEST']._serialized_end=723
-  _globals['_CHARACTER']._serialized_start=726
-  _globals['_CHARACTER']._serialized_end=980
-  _globals['_TOKEN']._serialized_start=982
-  _globals['_TOKEN']._serialized_end=1082
-  _globals['_FAULT']._serialized_start=1085
-  _globals['_FAULT']._serialized_end=1235
-  _globals['_LINECHECK']._serialized_start=1237
-  _globals['_LINECHECK']._serialized_end=1363
-  _globals['_READRESPONSE']._serialized_start=1366
-  _globals['_READRESPONSE']._serialized_end=1651
+  _globals['_FAULTKIND']._serialized_start=1846
+  _globals['_FAULTKIND']._serialized_end=2034
+  _globals['_READREQUEST']._serialized_start=234
+  _globals['_READREQUEST']._serialized_end=638
+  _globals['_READREQUEST_PARAMETERSENTRY']._serialized_start=545
+  _globals['_READREQUEST_PARAMETERSENTRY']._serialized_end=624
+  _globals['_READSTREAMREQUEST']._serialized_start=640
+  _globals['_READSTREAMREQUEST']._serialized_end=749
+  _globals['_WATCHREADREQUEST']._serialized_start=751
+  _globals['_WATCHREADREQUEST']._serialized_end=875
+  _globals['_CHARACTER']._serialized_start=878
+  _globals['_CHARACTER']._serialized_end=1132
+  _globals['_TOKEN']._serialized_start=1134
+  _globals['_TOKEN']._serialized_end=1234
+  _globals['_FAULT']._serialized_start=1237
+  _globals['_FAULT']._serialized_end=1387
+  _globals['_LINECHECK']._serialized_start=1389
+  _globals['_LINECHECK']._serialized_end=1515
+  _globals['_READRESPONSE']._serialized_start=1518
+  _globals['_READRESPONSE']._serialized_end=1843
 # @@protoc_insertion_point(module_scope)

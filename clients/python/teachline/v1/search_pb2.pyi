@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from teachline.v1 import error_pb2 as _error_pb2
+from teachline.v1 import frame_pb2 as _frame_pb2
 from teachline.v1 import geometry_pb2 as _geometry_pb2
 from teachline.v1 import image_pb2 as _image_pb2
 from teachline.v1 import parameters_pb2 as _parameters_pb2
@@ -173,6 +174,40 @@ class FindStreamRequest(_message.Message):
 Global___FindStreamRequest: _TypeAlias = FindStreamRequest  # noqa: Y015
 
 @_typing.final
+class WatchFindRequest(_message.Message):
+    """Input of WatchFind."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    REQUEST_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """Name of the source."""
+    @_builtins.property
+    def options(self) -> _stream_pb2.StreamOptions:
+        """Unset means every frame is searched."""
+
+    @_builtins.property
+    def request(self) -> Global___FindRequest:
+        """Applies to each frame. It has no `image`, and `timeout_ms` counts from a frame's arrival."""
+
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        options: _stream_pb2.StreamOptions | None = ...,
+        request: Global___FindRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "request", b"request", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchFindRequest: _TypeAlias = WatchFindRequest  # noqa: Y015
+
+@_typing.final
 class Match(_message.Message):
     """One part found in a frame."""
 
@@ -237,10 +272,11 @@ class FindResponse(_message.Message):
     CUT_SHORT_FIELD_NUMBER: _builtins.int
     TIMING_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """The request's own id."""
     frame_id: _builtins.int
-    """The server's number for this frame. It rises with each frame while the server runs."""
+    """The server's number for this frame: for one of a source, its id. Numbers rise."""
     cut_short: _builtins.bool
     """The frame had more candidates than the engine examines, so matches may be missing."""
     @_builtins.property
@@ -259,6 +295,10 @@ class FindResponse(_message.Message):
     def error(self) -> _error_pb2.Error:
         """Set only in a stream, when this frame has no result. Check it before `matches`."""
 
+    @_builtins.property
+    def frame(self) -> _frame_pb2.FrameInfo:
+        """Set only for a frame of a source."""
+
     def __init__(
         self,
         *,
@@ -269,10 +309,11 @@ class FindResponse(_message.Message):
         cut_short: _builtins.bool = ...,
         timing: _result_pb2.Timing | None = ...,
         error: _error_pb2.Error | None = ...,
+        frame: _frame_pb2.FrameInfo | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "origin", b"origin", "timing", b"timing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "frame", b"frame", "origin", b"origin", "timing", b"timing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_short", b"cut_short", "error", b"error", "frame_id", b"frame_id", "matches", b"matches", "origin", b"origin", "request_id", b"request_id", "timing", b"timing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_short", b"cut_short", "error", b"error", "frame", b"frame", "frame_id", b"frame_id", "matches", b"matches", "origin", b"origin", "request_id", b"request_id", "timing", b"timing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -56,6 +56,16 @@ class SearchServiceStub:
                 request_serializer=teachline_dot_v1_dot_read__pb2.ReadStreamRequest.SerializeToString,
                 response_deserializer=teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
                 _registered_method=True)
+        self.WatchFind = channel.unary_stream(
+                '/teachline.v1.SearchService/WatchFind',
+                request_serializer=teachline_dot_v1_dot_search__pb2.WatchFindRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_search__pb2.FindResponse.FromString,
+                _registered_method=True)
+        self.WatchRead = channel.unary_stream(
+                '/teachline.v1.SearchService/WatchRead',
+                request_serializer=teachline_dot_v1_dot_read__pb2.WatchReadRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
+                _registered_method=True)
 
 
 class SearchServiceServicer:
@@ -91,6 +101,22 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WatchFind(self, request, context):
+        """Finds parts in each frame of a source, until a replay ends. Frames that are lost or skipped, and
+        a lost source, get a response with `error`, and the stream goes on. The server sends the
+        initial metadata `teachline-watching` as soon as no frame can be missed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchRead(self, request, context):
+        """Reads each frame of a source, as WatchFind finds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -112,6 +138,16 @@ def add_SearchServiceServicer_to_server(servicer, server):
             'ReadStream': grpc.stream_stream_rpc_method_handler(
                     servicer.ReadStream,
                     request_deserializer=teachline_dot_v1_dot_read__pb2.ReadStreamRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_read__pb2.ReadResponse.SerializeToString,
+            ),
+            'WatchFind': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchFind,
+                    request_deserializer=teachline_dot_v1_dot_search__pb2.WatchFindRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_search__pb2.FindResponse.SerializeToString,
+            ),
+            'WatchRead': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchRead,
+                    request_deserializer=teachline_dot_v1_dot_read__pb2.WatchReadRequest.FromString,
                     response_serializer=teachline_dot_v1_dot_read__pb2.ReadResponse.SerializeToString,
             ),
     }
@@ -223,6 +259,60 @@ class SearchService:
             target,
             '/teachline.v1.SearchService/ReadStream',
             teachline_dot_v1_dot_read__pb2.ReadStreamRequest.SerializeToString,
+            teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchFind(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.SearchService/WatchFind',
+            teachline_dot_v1_dot_search__pb2.WatchFindRequest.SerializeToString,
+            teachline_dot_v1_dot_search__pb2.FindResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchRead(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.SearchService/WatchRead',
+            teachline_dot_v1_dot_read__pb2.WatchReadRequest.SerializeToString,
             teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
             options,
             channel_credentials,

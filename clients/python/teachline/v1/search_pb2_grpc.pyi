@@ -44,6 +44,13 @@ class SearchServiceStub:
     """Reads the text in one frame, and verifies it if told what to expect."""
     ReadStream: _grpc.StreamStreamMultiCallable[_read_pb2.ReadStreamRequest, _read_pb2.ReadResponse]
     """Reads frame after frame, as FindStream finds."""
+    WatchFind: _grpc.UnaryStreamMultiCallable[_search_pb2.WatchFindRequest, _search_pb2.FindResponse]
+    """Finds parts in each frame of a source, until a replay ends. Frames that are lost or skipped, and
+    a lost source, get a response with `error`, and the stream goes on. The server sends the
+    initial metadata `teachline-watching` as soon as no frame can be missed.
+    """
+    WatchRead: _grpc.UnaryStreamMultiCallable[_read_pb2.WatchReadRequest, _read_pb2.ReadResponse]
+    """Reads each frame of a source, as WatchFind finds."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
@@ -60,6 +67,13 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """Reads the text in one frame, and verifies it if told what to expect."""
     ReadStream: _aio.StreamStreamMultiCallable[_read_pb2.ReadStreamRequest, _read_pb2.ReadResponse]  # type: ignore[assignment]
     """Reads frame after frame, as FindStream finds."""
+    WatchFind: _aio.UnaryStreamMultiCallable[_search_pb2.WatchFindRequest, _search_pb2.FindResponse]  # type: ignore[assignment]
+    """Finds parts in each frame of a source, until a replay ends. Frames that are lost or skipped, and
+    a lost source, get a response with `error`, and the stream goes on. The server sends the
+    initial metadata `teachline-watching` as soon as no frame can be missed.
+    """
+    WatchRead: _aio.UnaryStreamMultiCallable[_read_pb2.WatchReadRequest, _read_pb2.ReadResponse]  # type: ignore[assignment]
+    """Reads each frame of a source, as WatchFind finds."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     """Answers frames with what a classifier sees in them."""
@@ -97,5 +111,24 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_read_pb2.ReadResponse], _abc.AsyncIterator[_read_pb2.ReadResponse]]:
         """Reads frame after frame, as FindStream finds."""
+
+    @_abc_1.abstractmethod
+    def WatchFind(
+        self,
+        request: _search_pb2.WatchFindRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_search_pb2.FindResponse], _abc.AsyncIterator[_search_pb2.FindResponse]]:
+        """Finds parts in each frame of a source, until a replay ends. Frames that are lost or skipped, and
+        a lost source, get a response with `error`, and the stream goes on. The server sends the
+        initial metadata `teachline-watching` as soon as no frame can be missed.
+        """
+
+    @_abc_1.abstractmethod
+    def WatchRead(
+        self,
+        request: _read_pb2.WatchReadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_read_pb2.ReadResponse], _abc.AsyncIterator[_read_pb2.ReadResponse]]:
+        """Reads each frame of a source, as WatchFind finds."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

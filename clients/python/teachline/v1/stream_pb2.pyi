@@ -26,7 +26,9 @@ class _QueuePolicyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_QueuePoli
     QUEUE_POLICY_UNSPECIFIED: _QueuePolicy.ValueType  # 0
     """Same as EVERY_FRAME."""
     QUEUE_POLICY_EVERY_FRAME: _QueuePolicy.ValueType  # 1
-    """Searches every frame. While the queue is full the server stops reading, which slows the sender."""
+    """Searches every frame. While the queue is full the server stops reading, which slows the sender.
+    A source cannot be slowed, so there the oldest frame that waits gets FRAME_DROPPED.
+    """
     QUEUE_POLICY_NEWEST_ONLY: _QueuePolicy.ValueType  # 2
     """Keeps only the newest waiting frame. Each frame it replaces is answered with FRAME_DROPPED."""
 
@@ -36,7 +38,9 @@ class QueuePolicy(_QueuePolicy, metaclass=_QueuePolicyEnumTypeWrapper):
 QUEUE_POLICY_UNSPECIFIED: QueuePolicy.ValueType  # 0
 """Same as EVERY_FRAME."""
 QUEUE_POLICY_EVERY_FRAME: QueuePolicy.ValueType  # 1
-"""Searches every frame. While the queue is full the server stops reading, which slows the sender."""
+"""Searches every frame. While the queue is full the server stops reading, which slows the sender.
+A source cannot be slowed, so there the oldest frame that waits gets FRAME_DROPPED.
+"""
 QUEUE_POLICY_NEWEST_ONLY: QueuePolicy.ValueType  # 2
 """Keeps only the newest waiting frame. Each frame it replaces is answered with FRAME_DROPPED."""
 Global___QueuePolicy: _TypeAlias = QueuePolicy  # noqa: Y015
@@ -44,7 +48,8 @@ Global___QueuePolicy: _TypeAlias = QueuePolicy  # noqa: Y015
 @_typing.final
 class StreamOptions(_message.Message):
     """How one stream queues its frames. Under either policy each frame gets exactly one response,
-    in the order of the requests.
+    in the order of the requests. Only a reader who is over 256 frames behind a source gets one
+    response for several dropped frames.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

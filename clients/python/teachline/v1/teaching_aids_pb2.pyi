@@ -208,6 +208,7 @@ class TeachLineRequest(_message.Message):
     REGION_FIELD_NUMBER: _builtins.int
     AFTER_INSTANCE_ID_FIELD_NUMBER: _builtins.int
     SNAP_FIELD_NUMBER: _builtins.int
+    PIPELINE_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     image_id: _builtins.int
@@ -219,6 +220,10 @@ class TeachLineRequest(_message.Message):
     after_instance_id: _builtins.int
     """The text follows this instance in the picture: each character is snapped to where the
     advance vector of the one before points. All its classes must have models.
+    """
+    pipeline: _builtins.str
+    """Name of a pipeline in whose output the line is sought, such as one that unwraps a ring. The
+    marks are still in the picture's own pixels. Not with `after_instance_id`.
     """
     @_builtins.property
     def region(self) -> _geometry_pb2.Region:
@@ -239,10 +244,11 @@ class TeachLineRequest(_message.Message):
         region: _geometry_pb2.Region | None = ...,
         after_instance_id: _builtins.int = ...,
         snap: Global___Snap | None = ...,
+        pipeline: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after_instance_id", b"after_instance_id", "place", b"place", "region", b"region", "snap", b"snap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_instance_id", b"after_instance_id", "image_id", b"image_id", "place", b"place", "region", b"region", "snap", b"snap", "text", b"text", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_instance_id", b"after_instance_id", "image_id", b"image_id", "pipeline", b"pipeline", "place", b"place", "region", b"region", "snap", b"snap", "text", b"text", "training_set", b"training_set"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_place: _TypeAlias = _typing.Literal["region", "after_instance_id"]  # noqa: Y015
     _WhichOneofArgType_place: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015

@@ -9,6 +9,7 @@ from teachline.engines.contract import Model
 from teachline.server import fields
 from teachline.server.classifiers.loader import Loader
 from teachline.server.classifiers.memory import Memory, VersionKey
+from teachline.server.config import Settings
 from teachline.server.errors import explain
 from teachline.server.store import versions
 from teachline.server.store.store import Database, Store
@@ -25,11 +26,13 @@ class Catalog:
     failed load changes nothing.
     """
 
-    def __init__(self, store: Store, budget_bytes: int, active: dict[str, int]) -> None:
+    def __init__(self, store: Store, settings: Settings, active: dict[str, int]) -> None:
         self._store = store
         self._active = active
-        self.memory = Memory(budget_bytes, lambda key: active.get(key.classifier) == key.version)
-        self._loader = Loader()
+        self.memory = Memory(
+            settings.classifier_memory_bytes, lambda key: active.get(key.classifier) == key.version
+        )
+        self._loader = Loader(settings.max_image_pixels)
         self._loading: dict[VersionKey, asyncio.Task[Model]] = {}
         self._changing = asyncio.Lock()
 

@@ -1,21 +1,24 @@
 """The file of one classifier version: safetensors, with a JSON manifest and a checksum."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 
 from teachline.engines.contract import Model, State
 from teachline.engines.errors import EngineError, UnknownEngineError
+from teachline.engines.preprocess.imprints import Imprint
+from teachline.engines.preprocess.searches import Piped
 from teachline.engines.registry import get_engine
 from teachline.server import fields
 from teachline.server.errors import ServiceError
+from teachline.server.pipelines.file import PipelineFile, StoredValue
 from teachline.server.store.store import timestamp
 from teachline.v1 import error_pb2
 from teachline.v1.classifier_pb2 import ClassifierVersion
@@ -42,10 +45,10 @@ class _Manifest(_Versioned):
     provenance: Provenance
     learn_time_ns: Annotated[int, Field(ge=0, lt=2**63)]
     labels: list[str]
-    options: dict[
-        str, StrictBool | Annotated[int, Field(strict=True, gt=-(2**31), lt=2**31)] | float | str
-    ]
+    options: dict[str, StoredValue]
     details: dict[str, Any]
+    pipeline: PipelineFile | None
+    imprints: list[Imprint]
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class ClassifierFile:
     provenance: Provenance
     learn_time_ns: int
     state: State
+    pipeline: PipelineFile | None = None
+    imprints: Sequence[Imprint] = ()
 
     def to_bytes(self) -> bytes:
         """Return the file."""
@@ -65,6 +70,8 @@ class ClassifierFile:
             labels=list(self.state.labels),
             options=dict(self.state.options),
             details=dict(self.state.details),
+            pipeline=self.pipeline,
+            imprints=list(self.imprints),
         )
         tensors = {_ARRAYS + k: np.asarray(v, order="C") for k, v in self.state.arrays.items()}
         tensors[_MANIFEST] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
@@ -94,9 +101,20 @@ class ClassifierFile:
             arrays=arrays,
             details=manifest.details,
         )
-        return cls(manifest.provenance, manifest.learn_time_ns, state)
+        return cls(
+            manifest.provenance, manifest.learn_time_ns, state, manifest.pipeline, manifest.imprints
+        )
 
-    def load(self) -> Model:
+    def load(self, max_pixels: int) -> Model:
+        """Return the engine's model, behind the pipeline if there is one."""
+        model = self.load_engine()
+        if self.pipeline is None:
+            return model
+        if not all(imprint.is_sound for imprint in self.imprints):
+            raise _invalid("Its manifest is damaged.")
+        return Piped(model, self.pipeline.load(max_pixels), self.imprints)
+
+    def load_engine(self) -> Model:
         """Have the engine check the state and return its model."""
         try:
             return get_engine(self.provenance.engine).load(self.state)
@@ -112,6 +130,7 @@ class ClassifierFile:
             labels=self.state.labels,
             parameters=fields.parameter_messages(self.state.options),
             learn_time=timestamp(self.learn_time_ns),
+            pipeline=self.pipeline.summary() if self.pipeline else None,
         )
 
 

@@ -25,7 +25,8 @@ class _NotCompiled(BaseException):
 class Loader:
     """Loads one file at a time, on a thread of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_pixels: int) -> None:
+        self._max_pixels = max_pixels
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="loader")
         self._compiling = asyncio.Lock()
 
@@ -40,15 +41,17 @@ class Loader:
         """
         loop = asyncio.get_running_loop()
         try:
-            return await loop.run_in_executor(self._thread, _load_if_compiled, path)
+            return await loop.run_in_executor(
+                self._thread, _load_if_compiled, path, self._max_pixels
+            )
         except _NotCompiled:
             async with self._compiling:
                 _log.info(COMPILING)
                 await run_in_child(CompileOrder(classifier_file=path))
-            return await loop.run_in_executor(self._thread, _load, path)
+            return await loop.run_in_executor(self._thread, _load, path, self._max_pixels)
 
 
-def _load(path: Path) -> tuple[Model, ClassifierVersion]:
+def _load(path: Path, max_pixels: int) -> tuple[Model, ClassifierVersion]:
     try:
         content = path.read_bytes()
     except FileNotFoundError:
@@ -59,10 +62,10 @@ def _load(path: Path) -> tuple[Model, ClassifierVersion]:
     file = ClassifierFile.from_bytes(content)
     summary = file.summary()
     summary.size_bytes = len(content)
-    return file.load(), summary
+    return file.load(max_pixels), summary
 
 
-def _load_if_compiled(path: Path) -> tuple[Model, ClassifierVersion]:
+def _load_if_compiled(path: Path, max_pixels: int) -> tuple[Model, ClassifierVersion]:
     loading_thread = threading.current_thread()
 
     def refuse() -> None:
@@ -70,4 +73,4 @@ def _load_if_compiled(path: Path) -> tuple[Model, ClassifierVersion]:
             raise _NotCompiled
 
     with on_compile(refuse):
-        return _load(path)
+        return _load(path, max_pixels)

@@ -43,6 +43,12 @@ class Exchange:
         self._calls = 0
         self._keeper: asyncio.Task[None] | None = None
 
+    async def close(self) -> None:
+        """End the child process."""
+        if self._keeper:
+            self._keeper.cancel()
+        await self._child.close()
+
     async def read(
         self, requests: AsyncIterator[pb.ReadLabelsRequest]
     ) -> Iterator[pb.ReadLabelsResponse]:
@@ -125,14 +131,12 @@ class Exchange:
         return await asyncio.to_thread(Parcel.load, order.parcel)
 
     async def _keep_child(self) -> None:
-        """End the child once no call runs, or when the end of the event loop cancels this."""
-        try:
+        """End the child once no call runs."""
+        await asyncio.sleep(_IDLE_S)
+        while self._calls:
             await asyncio.sleep(_IDLE_S)
-            while self._calls:
-                await asyncio.sleep(_IDLE_S)
-        finally:
-            async with self._turn:
-                await self._child.close()
+        async with self._turn:
+            await self._child.close()
 
 
 def _format(number: int) -> Format | None:

@@ -15,12 +15,17 @@ from teachline.engines.correlation.template import Template
 from teachline.engines.cutouts import Cutout, view_from
 from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.geometry import Pose, Region
+from teachline.engines.preprocess.imprints import Imprint
+from teachline.engines.preprocess.marks import carry
+from teachline.engines.preprocess.operator import Shape
+from teachline.engines.preprocess.pipeline import Pipeline
+from teachline.engines.preprocess.searches import region_forward
 from teachline.engines.pyramid import single_channel
 from teachline.engines.samples import Image, SampleImage, SampleInstance, SampleModel, Samples
 from teachline.engines.selection import overlap, without_overlaps
 from teachline.engines.text.typed import Placed, place_text, within
 from teachline.server.errors import ServiceError, invalid_field
-from teachline.server.learning.orders import LineOrder, Proposal, SnapOrder, SuggestOrder
+from teachline.server.learning.orders import AidOrder, LineOrder, Proposal, SnapOrder, SuggestOrder
 from teachline.v1 import error_pb2
 
 # A suggestion may share this much of its window with an instance or a better suggestion.
@@ -77,11 +82,9 @@ class _Known:
 def propose(order: SnapOrder | SuggestOrder | LineOrder) -> list[Proposal]:
     """Return the instances that an order asks for."""
     samples = order.snapshot.samples()
-    known = [
-        _Known(stored.id, model, samples)
-        for stored, model in zip(order.snapshot.models, samples.models, strict=True)
-    ]
-    image = samples.images[0]
+    if isinstance(order, LineOrder) and order.pipeline:
+        return _place_line_behind(order.pipeline.load(), samples, order)
+    known, image = _known(order, samples), samples.images[0]
     grey = single_channel(image.pixels)
     if isinstance(order, SnapOrder):
         return [_good(known[0].snap(grey, order.pose, order.radius), order.min_score)]
@@ -90,6 +93,11 @@ def propose(order: SnapOrder | SuggestOrder | LineOrder) -> list[Proposal]:
     if order.first_at is not None:
         return _continue_line(grey, known, order, order.first_at)
     return _place_line(grey, known, order)
+
+
+def _known(order: AidOrder, samples: Samples) -> list[_Known]:
+    models = zip(order.snapshot.models, samples.models, strict=True)
+    return [_Known(stored.id, model, samples) for stored, model in models]
 
 
 def _good(proposal: Proposal, min_score: float) -> Proposal:
@@ -187,6 +195,25 @@ def _place_line(grey: Image, known: list[_Known], order: LineOrder) -> list[Prop
                 fields = {"label": placed.label, "window": placed.window, "pose": placed.pose}
                 best = Proposal(model_id=known[-1].id, score=min(1.0, placed.likeness), **fields)
             proposals.append(best)
+    return proposals
+
+
+def _place_line_behind(pipeline: Pipeline, samples: Samples, order: LineOrder) -> list[Proposal]:
+    """Place a line in a pipeline's output, and return it in the pixels of the input."""
+    seen, (warp, *_), imprints = carry(samples, pipeline)
+    grey = single_channel(seen.images[0].pixels)
+    if order.region is not None and warp:
+        region = region_forward(order.region, warp, Shape.of(grey))
+        if region is None:
+            raise invalid_field("region lies outside what the pipeline keeps of the picture.")
+        order = order.model_copy(update={"region": region})
+    proposals = _place_line(grey, _known(order, seen), order)
+    by_id = dict(zip((model.id for model in order.snapshot.models), imprints, strict=False))
+    for one in proposals if warp else ():
+        if one.model_id not in by_id:
+            by_id[one.model_id] = Imprint.drawn(one.label, one.window, one.pose, warp)
+        imprint = by_id[one.model_id]
+        one.window, one.pose = imprint.marked, imprint.back(one.pose, warp)
     return proposals
 
 

@@ -11,6 +11,7 @@ from teachline.server.errors import busy, invalid_field
 from teachline.server.learning.orders import LineOrder, Proposal, SnapOrder, SuggestOrder
 from teachline.server.learning.process import Child
 from teachline.server.learning.snapshot import Snapshot, read_snapshot
+from teachline.server.pipelines.library import Library
 from teachline.server.store import marking
 from teachline.server.store.instances import advance_of, pose_of, window_of
 from teachline.server.store.store import Database, Store, finish_anyway
@@ -31,7 +32,8 @@ AidOrder = SnapOrder | SuggestOrder | LineOrder
 class Assistant:
     """For the event loop's thread only."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, library: Library) -> None:
+        self._library = library
         self._store = store
         self._child = Child()
         self._turn = asyncio.Lock()
@@ -100,6 +102,9 @@ class Assistant:
         labels = {fields.name(one, "A character of text") for one in "".join(text.split())}
         follows = request.HasField("after_instance_id")
         settings = _snap_fields(request.snap, _SNAP_SCORE if follows else _SAME_MODEL_SCORE)
+        if follows and request.pipeline:
+            raise invalid_field("Set pipeline or after_instance_id, not both.")
+        settings["pipeline"] = await self._library.copy(request.pipeline)
         if request.HasField("region"):
             settings["region"] = fields.region(request.region)
 

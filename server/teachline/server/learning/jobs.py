@@ -11,10 +11,12 @@ from teachline.server import fields
 from teachline.server.classifiers.catalog import Catalog
 from teachline.server.classifiers.file import Provenance
 from teachline.server.config import Settings
-from teachline.server.errors import ServiceError, busy, explain
+from teachline.server.errors import ServiceError, busy, explain, invalid_field
 from teachline.server.learning.orders import COMPILING, LearnOrder, Progress
 from teachline.server.learning.process import run_in_child
 from teachline.server.learning.snapshot import take_snapshot
+from teachline.server.pipelines.library import Library
+from teachline.server.sources.hub import Hub
 from teachline.server.store import jobs as records
 from teachline.server.store.store import Store
 from teachline.v1 import error_pb2, learn_pb2
@@ -57,9 +59,13 @@ class _Running:
 class Jobs:
     """For the event loop's thread only."""
 
-    def __init__(self, store: Store, catalog: Catalog, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, catalog: Catalog, library: Library, hub: Hub, settings: Settings
+    ) -> None:
         self._store = store
         self._catalog = catalog
+        self._library = library
+        self._hub = hub
         self._most_jobs = settings.max_learn_jobs
         self._processes = asyncio.Semaphore(settings.learn_processes)
         self._admitting = asyncio.Lock()
@@ -84,6 +90,8 @@ class Jobs:
         """Check a request, take its snapshot and queue it."""
         engine = await asyncio.to_thread(get_engine, request.engine)
         engine.options.parse(fields.parameters(request.parameters))
+        if request.pictures_processed and not request.pipeline:
+            raise invalid_field("pictures_processed needs a pipeline.")
         # A caller who hangs up must not leave a job half made.
         return await asyncio.shield(self._admit(request))
 
@@ -138,6 +146,7 @@ class Jobs:
                 stage="Waiting for earlier jobs",
             )
             job.create_time.GetCurrentTime()
+            pipeline = await self._library.copy(request.pipeline)
             snapshot = await self._store.run(take_snapshot, request.training_set, self._store.files)
             try:
                 job.id = await self._store.run(records.insert_job, job)
@@ -148,6 +157,8 @@ class Jobs:
                 provenance=provenance,
                 parameters=fields.parameters(request.parameters),
                 snapshot=snapshot,
+                pipeline=pipeline,
+                pictures_processed=request.pictures_processed,
                 output=self._store.files.draft_path(),
             )
             running = self._running[job.id] = _Running(job)
@@ -201,7 +212,7 @@ class Jobs:
             running.job.state, running.job.stage = learn_pb2.JOB_STATE_RUNNING, "Starting"
             running.job.start_time.GetCurrentTime()
             running.announce()
-            await run_in_child(order, running.advance)
+            await run_in_child(order, running.advance, beside_cameras=self._hub.is_watched)
 
 
 def _fail(job: LearnJob, error: ServiceError) -> None:

@@ -9,6 +9,7 @@ from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.options import Value
 from teachline.server.classifiers.file import Provenance
 from teachline.server.learning.snapshot import Snapshot
+from teachline.server.pipelines.file import PipelineCopy
 
 COMPILING = "Compiling kernels for this machine (first run only, up to a minute)"
 
@@ -20,6 +21,8 @@ class LearnOrder(BaseModel):
     provenance: Provenance
     parameters: dict[str, Value]
     snapshot: Snapshot
+    pipeline: PipelineCopy | None
+    pictures_processed: bool
     output: Path
 
 
@@ -73,6 +76,7 @@ class LineOrder(AidOrder):
     text: str
     radius: float | None
     region: Region | None = None
+    pipeline: PipelineCopy | None = None
     # The instance that the text follows, and its advance vector.
     first_at: Pose | None = None
     first_step: Point = Point(0.0, 0.0)

@@ -2,19 +2,18 @@
 
 import asyncio
 import os
-import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from teachline.server.children import start_child
+from teachline.server.config import usable_cores
 from teachline.server.errors import ServiceError
 from teachline.server.learning.orders import REPORTS, Done, Failure, Order, Progress
 from teachline.v1 import error_pb2
 
 _NICENESS = 15
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
-)
-_LONGEST_REPORT = 2**24
+_SAMPLE_S, _MOST_BUSY_SHARE = 0.1, 0.4
 OnProgress = Callable[[Progress], None] | None
 
 
@@ -44,6 +43,18 @@ class Child:
             process.stdin.close()
             await process.wait()
 
+    async def step_aside(self) -> None:
+        """Leave the process only idle time, unless the server is so busy that it would starve.
+
+        Even at low priority it keeps a core for milliseconds, and a frame then waits as long.
+        """
+        used_s = time.process_time()
+        await asyncio.sleep(_SAMPLE_S)
+        has_time = time.process_time() - used_s < _MOST_BUSY_SHARE * usable_cores() * _SAMPLE_S
+        if self._process and has_time and hasattr(os, "SCHED_IDLE"):
+            with suppress(OSError):
+                os.sched_setscheduler(self._process.pid, os.SCHED_IDLE, os.sched_param(0))
+
     async def _exchange(self, order: Order, on_progress: OnProgress) -> Done | Failure:
         line = await asyncio.to_thread(lambda: order.model_dump_json().encode() + b"\n")
         if self._process is None or self._process.returncode is not None:
@@ -67,28 +78,22 @@ class Child:
         )
 
 
-async def run_in_child(order: Order, on_progress: OnProgress = None) -> None:
+async def run_in_child(
+    order: Order, on_progress: OnProgress = None, *, beside_cameras: bool = False
+) -> None:
     """Carry out an order in a process of its own."""
     child = Child()
+    stepping_aside = asyncio.create_task(child.step_aside()) if beside_cameras else None
     try:
         await child.run(order, on_progress)
     finally:
+        if stepping_aside:
+            stepping_aside.cancel()
         await child.close()
 
 
 async def _start() -> asyncio.subprocess.Process:
-    process = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",
-        "-m",
-        "teachline.server.learning.worker",
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env=os.environ | _ONE_THREAD,
-        limit=_LONGEST_REPORT,
-        # Ctrl-C in the server's terminal is for the server, which then ends the child.
-        process_group=0,
-    )
+    process = await start_child("teachline.server.learning.worker")
     with suppress(ProcessLookupError):
         own_niceness = os.getpriority(os.PRIO_PROCESS, 0)
         os.setpriority(os.PRIO_PROCESS, process.pid, min(19, own_niceness + _NICENESS))

@@ -9,6 +9,8 @@ from typing import TextIO
 
 from teachline.engines.contract import LearnContext
 from teachline.engines.kernels import on_compile
+from teachline.engines.preprocess.imprints import Imprint
+from teachline.engines.preprocess.marks import carry
 from teachline.engines.registry import get_engine
 from teachline.server.classifiers.file import ClassifierFile
 from teachline.server.errors import explain
@@ -69,7 +71,7 @@ def main() -> None:
 def _carry_out(order: Order, reporter: _Reporter) -> list[Proposal]:
     match order:
         case CompileOrder():
-            ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load()
+            ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load_engine()
         case LearnOrder():
             _learn(order, reporter)
         case LabelOrder():
@@ -87,11 +89,16 @@ def _carry_out(order: Order, reporter: _Reporter) -> list[Proposal]:
 def _learn(order: LearnOrder, reporter: _Reporter) -> None:
     engine = get_engine(order.provenance.engine)
     options = engine.options.parse(order.parameters)
-    state = engine.learn(order.snapshot.samples(), options, LearnContext(reporter.progress))
+    samples, imprints = order.snapshot.samples(), list[Imprint]()
+    if order.pipeline and not order.pictures_processed:
+        samples, _, imprints = carry(samples, order.pipeline.load())
+    state = engine.learn(samples, options, LearnContext(reporter.progress))
     reporter.progress(1.0, "Checking the classifier")
     # Loading it here also compiles what the server will need.
     engine.load(state)
-    order.output.write_bytes(ClassifierFile(order.provenance, time.time_ns(), state).to_bytes())
+    pipeline = order.pipeline.file if order.pipeline else None
+    file = ClassifierFile(order.provenance, time.time_ns(), state, pipeline, imprints)
+    order.output.write_bytes(file.to_bytes())
 
 
 def _listen(lines: queue.SimpleQueue[bytes]) -> None:

@@ -1,6 +1,7 @@
 """Turns any exception in a servicer into a gRPC status, in one place."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
 from typing import Any, NoReturn
 
 import grpc
@@ -9,6 +10,8 @@ from teachline.server.errors import explain
 
 Context = grpc.aio.ServicerContext[Any, Any]
 REASON_KEY = "teachline-reason"
+# The initial metadata of a stream that now gets each frame of its source. A refusal lacks it.
+WATCHING = (("teachline-watching", "1"),)
 
 
 class ErrorBoundary(grpc.aio.ServerInterceptor):
@@ -41,15 +44,27 @@ def _guard_call(method: Callable[[Any, Context], Awaitable[Any]]) -> Any:
     return guarded
 
 
-def _guard_stream(method: Callable[[Any, Context], AsyncIterator[Any]]) -> Any:
-    async def guarded(request: Any, context: Context) -> AsyncIterator[Any]:
+def _guard_stream(method: Callable[[Any, Context], AsyncGenerator[Any, None]]) -> Any:
+    async def guarded(request: Any, context: Context) -> None:
         try:
-            async for response in method(request, context):
-                yield response
+            # Closing it at once frees its place and its frames, should the caller hang up.
+            async with aclosing(method(request, context)) as responses:
+                async for response in responses:
+                    if not await _is_sent(response, context):
+                        return
         except Exception as error:
             await _abort(context, error)
 
     return guarded
+
+
+async def _is_sent(response: Any, context: Context) -> bool:
+    try:
+        await context.write(response)
+    except grpc.aio.InternalError:
+        # This is how gRPC says that the caller hung up during the write.
+        return False
+    return True
 
 
 async def drain(request: object) -> None:

@@ -10,7 +10,7 @@ from teachline.server.classifiers.memory import VersionKey
 from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.images import CHUNK_BYTES
 from teachline.server.services.boundary import Context
-from teachline.server.services.engines import list_engines
+from teachline.server.services.descriptions import list_engines
 from teachline.server.store import versions
 from teachline.server.store.store import Store
 from teachline.v1 import classifier_pb2 as pb

@@ -1,60 +1,39 @@
 """SearchService."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import AsyncIterator
 from typing import Any
 
-from teachline.server import fields
+from teachline.server.admission import Places
 from teachline.server.config import Settings
-from teachline.server.errors import ServiceError, busy, explain, invalid_field
-from teachline.server.frame_queue import MAX_QUEUE_SIZE, FrameQueue
+from teachline.server.errors import ServiceError, explain, invalid_field
+from teachline.server.frame_queue import FrameQueue, queue_policy
 from teachline.server.searching import Frame, Searcher
-from teachline.server.services.boundary import Context
+from teachline.server.services.boundary import WATCHING, Context
+from teachline.server.sources.hub import Hub
+from teachline.server.sources.subscription import Notice, Subscription
 from teachline.server.tasks.find import FIND
 from teachline.server.tasks.read import READ
 from teachline.server.tasks.task import RequestT, ResponseT, Task
-from teachline.v1 import error_pb2, search_pb2_grpc, stream_pb2
-from teachline.v1.read_pb2 import ReadRequest, ReadResponse, ReadStreamRequest
-from teachline.v1.search_pb2 import FindRequest, FindResponse, FindStreamRequest
-
-_NEWEST_ONLY: dict[int, bool] = {
-    stream_pb2.QUEUE_POLICY_UNSPECIFIED: False,
-    stream_pb2.QUEUE_POLICY_EVERY_FRAME: False,
-    stream_pb2.QUEUE_POLICY_NEWEST_ONLY: True,
-}
-
-
-class _Places:
-    """Admits up to a number of callers at once, and refuses the rest at once."""
-
-    def __init__(self, count: int, refusal: str) -> None:
-        self._free = count
-        self._refusal = refusal
-
-    @contextmanager
-    def take(self) -> Iterator[None]:
-        if self._free == 0:
-            raise busy(self._refusal)
-        self._free -= 1
-        try:
-            yield
-        finally:
-            self._free += 1
+from teachline.v1 import error_pb2, search_pb2_grpc
+from teachline.v1.read_pb2 import ReadRequest, ReadResponse, ReadStreamRequest, WatchReadRequest
+from teachline.v1.search_pb2 import FindRequest, FindResponse, FindStreamRequest, WatchFindRequest
 
 
 class SearchService(search_pb2_grpc.SearchServiceServicer):
     """Each stream searches one frame at a time, so that no stream can starve another."""
 
-    def __init__(self, searcher: Searcher, settings: Settings) -> None:
+    def __init__(self, searcher: Searcher, hub: Hub, settings: Settings) -> None:
         self._searcher = searcher
+        self._hub = hub
         self._readers: set[asyncio.Task[None]] = set()
         self._queue_size = settings.stream_queue_size
-        self._calls = _Places(
+        self._calls = Places(
             settings.search_threads + settings.max_waiting_searches,
             f"{settings.max_waiting_searches} searches are waiting; try again, or use a stream.",
         )
-        self._streams = _Places(
+        self._streams = Places(
             settings.max_streams,
             f"{settings.max_streams} streams are open; close one, or raise max_streams.",
         )
@@ -74,6 +53,34 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         self, request_iterator: AsyncIterator[ReadStreamRequest], context: Context
     ) -> AsyncIterator[ReadResponse]:
         return self._stream(READ, request_iterator, context)
+
+    def WatchFind(self, request: WatchFindRequest, context: Context) -> AsyncIterator[FindResponse]:
+        return self._watch(FIND, request.request, request, context)
+
+    def WatchRead(self, request: WatchReadRequest, context: Context) -> AsyncIterator[ReadResponse]:
+        return self._watch(READ, request.request, request, context)
+
+    async def _watch(
+        self,
+        task: Task[RequestT, ResponseT],
+        request: RequestT,
+        watch: WatchFindRequest | WatchReadRequest,
+        context: Context,
+    ) -> AsyncIterator[ResponseT]:
+        if request.HasField("image"):
+            raise invalid_field("request.image must be unset, as the source gives the frames.")
+        size, newest_only = queue_policy(watch.options, self._queue_size)
+        subscription = Subscription(1 if newest_only else size, tells_of_skips=True)
+        with self._streams.take():
+            await self._searcher.prepare(task, request)
+            with self._hub.get(watch.source).source.subscribed(subscription):
+                await context.send_initial_metadata(WATCHING)
+                async for item in subscription:
+                    if isinstance(item, Notice):
+                        yield task.refusal(request, item.error, 0, item.frame)
+                    else:
+                        frame = Frame(task, request, item.info.id, item.arrival, math.inf, item)
+                        yield await self._answer(frame)
 
     async def _call(
         self, task: Task[RequestT, ResponseT], request: RequestT, context: Context
@@ -114,12 +121,8 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         queue: FrameQueue[RequestT, ResponseT],
     ) -> None:
         first: Any = await anext(messages, FindStreamRequest())
-        options = first.options
-        fields.choice(options.policy, "options.policy", _NEWEST_ONLY)
-        if options.queue_size > MAX_QUEUE_SIZE:
-            raise invalid_field(f"options.queue_size must be at most {MAX_QUEUE_SIZE}.")
-        size = options.queue_size or self._queue_size
-        queue.set_policy(size, newest_only=_NEWEST_ONLY[options.policy])
+        size, newest_only = queue_policy(first.options, self._queue_size)
+        queue.set_policy(size, newest_only=newest_only)
         if first.HasField("request"):
             await queue.put(self._searcher.receive(task, first.request, context.time_remaining()))
         async for message in messages:

@@ -11,6 +11,7 @@ from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.labels.exchange import Exchange
 from teachline.server.learning.assistant import Assistant
 from teachline.server.services.boundary import Context, drain
+from teachline.server.sources.hub import Hub
 from teachline.server.store import instances, marking, models, training_images, training_sets
 from teachline.server.store.store import Store
 from teachline.server.store.training_images import NewImage
@@ -23,11 +24,12 @@ from teachline.v1.image_pb2 import Pixels
 class TrainService(train_pb2_grpc.TrainServiceServicer):
     """See train.proto."""
 
-    def __init__(self, store: Store, assistant: Assistant, max_pixels: int) -> None:
+    def __init__(self, store: Store, assistant: Assistant, exchange: Exchange, hub: Hub) -> None:
         self._store = store
         self._assistant = assistant
-        self._max_pixels = max_pixels
-        self._exchange = Exchange(store, max_pixels)
+        self._max_pixels = hub.permissions.max_pixels
+        self._exchange = exchange
+        self._hub = hub
 
     async def CreateTrainingSet(
         self, request: pb.CreateTrainingSetRequest, context: Context
@@ -224,5 +226,8 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
     async def _write_image(
         self, request: pb.CreateImageRequest | pb.ImportImagesRequest, held: list[str]
     ) -> NewImage:
-        image, content = await asyncio.to_thread(uploads.checked_image, request, self._max_pixels)
+        frame = await self._hub.frame_of(request.image)
+        image, content = await asyncio.to_thread(
+            uploads.checked_image, request, frame, self._max_pixels
+        )
         return replace(image, file=await self._store.write(content, held))

@@ -1,6 +1,6 @@
 """Pages of a list. A token is the last key shown, so edits between pages skip nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any, Literal, Protocol
 
@@ -22,6 +22,13 @@ class PageRequest(Protocol):
 def page_size(request: PageRequest) -> int:
     """Return how many items to send."""
     return min(request.page_size or _DEFAULT_SIZE, _LARGEST_SIZE)
+
+
+def page_of_names(names: Iterable[str], request: PageRequest) -> tuple[list[str], str]:
+    """Return one page of names that are not in the database, and the next page's token."""
+    left = sorted(name for name in names if name > request.page_token)
+    shown = left[: page_size(request)]
+    return shown, shown[-1] if len(shown) < len(left) else ""
 
 
 def page(

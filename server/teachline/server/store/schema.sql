@@ -110,4 +110,21 @@ CREATE TABLE jobs (
     message BLOB NOT NULL
 );
 
+CREATE TABLE pipelines (
+    name TEXT PRIMARY KEY,
+    -- A serialised teachline.v1.Pipeline.
+    message BLOB NOT NULL,
+    create_time INTEGER NOT NULL,
+    update_time INTEGER NOT NULL,
+    -- The pipeline as it is exported, with its pictures.
+    file BLOB NOT NULL
+);
+
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    pipeline TEXT REFERENCES pipelines,
+    -- A serialised teachline.v1.Source, with its passwords, in the state that it should be in.
+    message BLOB NOT NULL
+);
+
 CREATE VIEW used_files AS SELECT file FROM images UNION ALL SELECT file FROM versions;

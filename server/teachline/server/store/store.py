@@ -106,6 +106,9 @@ def timestamp(nanoseconds: int) -> Timestamp:
 
 
 def _open(path: Path, files: Files) -> Database:
+    # It holds the passwords of cameras. SQLite gives its journal the same rights.
+    if not path.exists():
+        path.touch(0o600)
     database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     database.row_factory = Row
     (version,) = database.execute("PRAGMA user_version").fetchone()

@@ -3,6 +3,7 @@
 from functools import partial
 
 from teachline.engines.contract import FindQuery, Found, SearchMode
+from teachline.engines.preprocess import searches
 from teachline.server import fields
 from teachline.server.tasks.task import Question, Task, query_fields
 from teachline.v1 import search_pb2
@@ -21,7 +22,7 @@ _MODES: dict[int, SearchMode] = {
 def _question(request: FindRequest, deadline: float) -> Question[FindResponse]:
     fields.choice(request.mode, "mode", _MODES)
     query = FindQuery(mode=_MODES[request.mode], **query_fields(request, deadline))
-    return lambda finder, pixels: partial(_response, finder.find(pixels, query))
+    return lambda finder, seen: partial(_response, searches.find(finder, seen, query))
 
 
 def _response(found: Found) -> FindResponse:

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import accumulate
 
 from teachline.engines.contract import Reader, ReadQuery, Token
-from teachline.engines.samples import Image
+from teachline.engines.preprocess import searches
+from teachline.engines.preprocess.pipeline import Processed
 from teachline.engines.text.verification import Check, FaultKind, verify
 from teachline.server import fields
 from teachline.server.errors import invalid_field
@@ -31,8 +32,8 @@ def _question(request: ReadRequest, deadline: float) -> Question[ReadResponse]:
         format=request.format, wants_single=wants_single, **query_fields(request, deadline)
     )
 
-    def ask(reader: Reader, pixels: Image) -> Callable[[], ReadResponse]:
-        reading = reader.read(pixels, query)
+    def ask(reader: Reader, seen: Processed) -> Callable[[], ReadResponse]:
+        reading = searches.read(reader, seen, query)
         tokens = _fitting(reading.tokens)
         cut_short = reading.cut_short or len(tokens) < len(reading.tokens)
         return partial(_response, tokens, verify(tokens, expected), cut_short)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from teachline.engines.contract import Task as TaskName
-from teachline.engines.samples import Image
+from teachline.engines.preprocess.pipeline import Processed
 from teachline.server import fields
+from teachline.server.errors import ServiceError
+from teachline.v1.frame_pb2 import FrameInfo
 from teachline.v1.read_pb2 import ReadRequest, ReadResponse
 from teachline.v1.search_pb2 import FindRequest, FindResponse
 
@@ -14,7 +16,7 @@ LONGEST_REQUEST_ID = 256
 RequestT = TypeVar("RequestT", bound=FindRequest | ReadRequest)
 ResponseT = TypeVar("ResponseT", bound=FindResponse | ReadResponse)
 # Runs a model on a frame's pixels, and returns what then writes the response.
-Question = Callable[[Any, Image], Callable[[], ResponseT]]
+Question = Callable[[Any, Processed], Callable[[], ResponseT]]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,17 @@ class Task(Generic[RequestT, ResponseT]):
     name: TaskName
     response_type: Callable[..., ResponseT]
     question: Callable[[RequestT, float], Question[ResponseT]]
+
+    def refusal(
+        self, request: RequestT, error: ServiceError, frame_id: int, frame: FrameInfo | None
+    ) -> ResponseT:
+        """Return the stream item that says why a frame has no result."""
+        return self.response_type(
+            request_id=request.request_id[:LONGEST_REQUEST_ID],
+            frame_id=frame.id if frame else frame_id,
+            frame=frame,
+            error=error.as_item(),
+        )
 
 
 def query_fields(request: FindRequest | ReadRequest, deadline: float) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The built-in drivers. They register like any other plugin."""

@@ -1,0 +1,1 @@
+"""GenICam cameras, through any GenTL producer. Only `driver` loads without the extra."""

@@ -1,0 +1,1 @@
+"""Pipelines: their file, and the stored ones in memory."""

@@ -1,0 +1,1 @@
+"""Sources of frames: their drivers' processes, their recent frames and their subscribers."""

@@ -1,0 +1,73 @@
+import pytest
+
+from teachline.client import Reason
+from tests.cameras import number_of, write_video
+from tests.failures import refused
+
+KINDS = [("MJPG", "avi"), ("XVID", "AVI"), ("mp4v", "mp4"), ("mp4v", "mkv"), ("FFV1", "mkv")]
+
+
+def play(client, source, path, numbers):
+    client.create_source(source, "video", {"path": path, "rate_hz": 500}, stopped=True)
+    with client.watch_frames(source, policy="every_frame", queue_size=64) as watch:
+        client.start_source(source)
+        for picture in watch:
+            # A frame that was only partly decoded has a flat or a stale end.
+            assert number_of(picture.pixels[-20:]) == number_of(picture.pixels[:20])
+            numbers.append(number_of(picture.pixels) - 2)
+    return numbers
+
+
+@pytest.mark.parametrize(("codec", "ending"), KINDS)
+def test_video_plays_whole_and_ends(client, source, replay, codec, ending):
+    video = write_video(replay / f"Prüfung 1%d.{ending}", codec)
+    assert play(client, source, video, []) == list(range(30))
+    assert client.get_source(source).state == "ended"
+
+
+@pytest.mark.parametrize("share", [0.5, 0.96])
+@pytest.mark.parametrize(("codec", "ending"), KINDS)
+def test_truncated_video_ends_with_an_error(client, source, replay, codec, ending, share):
+    video = write_video(replay / f"cut.{ending}", codec)
+    video.write_bytes(video.read_bytes()[: int(share * video.stat().st_size)])
+    numbers = []
+    # An MP4 file has its index at the end, so it cannot even be opened.
+    with refused(Reason.SOURCE_FAILED, "truncated"):
+        play(client, source, video, numbers)
+    assert numbers == list(range(len(numbers)))
+    assert (len(numbers) > 5) == (ending != "mp4")
+    assert client.get_source(source).state == "failed"
+
+
+def test_video_is_stepped_sought_and_played(client, source, replay):
+    video = write_video(replay / "a.mp4", "mp4v")
+    client.create_source(source, "video", {"path": video, "trigger": "software", "loop": True})
+
+    def step():
+        frame = client.grab(source, "trigger")
+        assert number_of(client.download_frame(frame).pixels) - 2 == int(frame.name)
+        return int(frame.name)
+
+    assert [step(), step()] == [0, 1]
+    client.set_features(source, {"position": "28"})
+    assert [step(), step(), step()] == [28, 29, 0]
+    with refused(Reason.INVALID_PARAMETER, "from 0 to 29"):
+        client.set_features(source, {"playing": True, "position": 30})
+    assert {one.name: one.value for one in client.list_features(source)} == {
+        "frame_count": 30,
+        "playing": False,
+        "position": 1,
+    }
+    client.set_features(source, {"playing": True})
+    assert client.grab(source).trigger_id == 0
+    assert (client.get_source(source).trigger, client.get_source(source).features) == (
+        "free_run",
+        (),
+    )
+
+
+def test_playlist_cannot_name_another_file(client, source, replay):
+    write_video(replay / "real.avi", "MJPG")
+    (replay / "list.avi").write_text("ffconcat version 1.0\nfile real.avi\n")
+    with refused(Reason.SOURCE_FAILED, "is no video"):
+        client.create_source(source, "video", {"path": replay / "list.avi"})
