@@ -42,7 +42,7 @@ def test_command_line_examples(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     with teachline_server(tmp_path / "data"):
         printed = subprocess.check_output(["sh", "-ec", examples("docs/cli.md", "sh")], text=True)
-    assert printed.count("1 found") == 2
+    assert printed.count("1 found") == 6
     assert '"20310518" is verified.' in printed
     assert Path("found.png").exists()
 
