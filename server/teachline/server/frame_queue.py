@@ -58,6 +58,12 @@ class FrameQueue(Generic[RequestT, ResponseT]):
         self._closed = True
         self._has_item.set()
 
+    def drop_all(self) -> None:
+        """Give up the frames that wait."""
+        for item in self._items:
+            if isinstance(item, Frame) and item.taking:
+                item.taking.cancel()
+
     async def get(self) -> Frame[RequestT, ResponseT] | ResponseT | None:
         """Return the next frame or the response for a dropped one, and None at the end."""
         while not self._items:

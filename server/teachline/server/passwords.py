@@ -4,8 +4,8 @@ import re
 
 HIDDEN = "***"
 # A password may itself hold any sign, so all up to the last @ counts.
-_BEFORE_HOST = re.compile(r"(\w:/+[^:/]*:).*(?=@)", re.DOTALL)
-_AS_ARGUMENT = re.compile(r"((?:pass|pwd|token|secret|auth|key)\w{0,16}=)[^&;\s]*", re.IGNORECASE)
+_BEFORE_HOST = re.compile(r"(\w:/+[^:]*:).*(?=@)", re.DOTALL)
+_AS_ARGUMENT = re.compile(r"((?:pass|pw|token|secret|auth|key)\w{0,16}=)[^&;\s]*", re.IGNORECASE)
 # Longer text is cut, which bounds the time that the patterns take.
 _LONGEST_TEXT = 4096
 

@@ -17,6 +17,7 @@ from teachline.server.config import Settings
 from teachline.server.errors import ServiceError
 from teachline.server.sources.frames import SourceFrame
 from teachline.server.sources.hub import Hub
+from teachline.server.sources.source import Taking
 from teachline.server.tasks.task import Question, RequestT, ResponseT, Task
 from teachline.v1 import error_pb2
 
@@ -32,9 +33,13 @@ class Frame(Generic[RequestT, ResponseT]):
     call_deadline: float
     # The frame of a source, once it is known.
     taken: SourceFrame | None = None
+    # In a stream, that frame is chosen as the request arrives, and not when its turn comes.
+    taking: Taking | None = None
 
     def refusal(self, error: ServiceError) -> ResponseT:
         """Return the stream item that says why this frame has no result."""
+        if self.taking:
+            self.taking.cancel()
         info = self.taken.info if self.taken else None
         return self.task.refusal(self.request, error, self.frame_id, info)
 
@@ -82,7 +87,7 @@ class Searcher:
         self, frame: Frame[RequestT, ResponseT], question: Question[ResponseT], deadline: float
     ) -> ResponseT:
         # The frame comes first: loading a classifier must not make it a later one.
-        frame.taken = frame.taken or await self._hub.frame_of(frame.request.image)
+        frame.taken = frame.taken or await (frame.taking or self._hub.frame_of(frame.request.image))
         key, model = await self._model(frame.task, frame.request)
         response = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._search, model, frame, question, deadline

@@ -79,6 +79,15 @@ def test_range_data_comes_as_xyz_beside_the_picture(client, source):
     assert np.ptp(points[..., 2]) > 0
 
 
+def test_payload_that_is_not_read_is_reported_and_can_be_corrected(client, source):
+    client.create_source(source, "genicam", {"device": "0"})
+    client.set_features(source, {"GenDCStreamingMode": "On"})
+    with client.watch_frames(source) as watch:
+        assert "GenDC" in str(watch.receive().error)
+    client.set_features(source, {"GenDCStreamingMode": "Off"})
+    assert client.grab(source).format == "rgba8"
+
+
 def test_settings_that_cannot_work_are_refused_and_an_absent_camera_is_lost(client, source):
     with refused(Reason.INVALID_PARAMETER, "Several cameras.*0, 1, 2"):
         client.create_source(source, "genicam")

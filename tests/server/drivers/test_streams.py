@@ -53,6 +53,8 @@ def test_camera_streams_reconnects_and_keeps_its_password_secret(tmp_path, capfd
         # A form sends back what it was shown.
         edited = client.update_source("cam", parameters={**replies[1].parameters, "latency_ms": 0})
         assert edited.state == "running"
+        with refused(Reason.INVALID_FIELD, "password again"):
+            client.update_source("cam", parameters={"url": edited.parameters["url"] + "2"})
         for driver, key in (("rtsp", "timeout_ms"), ("video", "path"), (url, "url")):
             with pytest.raises(TeachlineError) as caught:
                 client.create_source("other", driver, {key: url})
@@ -111,4 +113,5 @@ def test_passwords_in_paths_and_queries_are_hidden():
         hide_passwords("rtsp://h/user=a&password=b1&channel=1")
         == "rtsp://h/user=a&password=***&channel=1"
     )
-    assert hide_passwords("rtsp://h:554/live?Token=b1") == "rtsp://h:554/live?Token=***"
+    assert hide_passwords("rtsp://h:554/live?PW=b1") == "rtsp://h:554/live?PW=***"
+    assert hide_passwords("rtsp://plant/a:b1@h/x") == "rtsp://plant/a:***@h/x"

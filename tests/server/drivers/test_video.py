@@ -1,6 +1,11 @@
+import io
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from teachline.client import Reason
+from teachline.server.drivers.containers import is_cut
 from tests.cameras import number_of, write_video
 from tests.failures import refused
 
@@ -71,3 +76,35 @@ def test_playlist_cannot_name_another_file(client, source, replay):
     (replay / "list.avi").write_text("ffconcat version 1.0\nfile real.avi\n")
     with refused(Reason.SOURCE_FAILED, "is no video"):
         client.create_source(source, "video", {"path": replay / "list.avi"})
+
+
+@pytest.mark.parametrize(("codec", "ending"), [("XVID", "avi"), ("mp4v", "mp4"), ("mpg2", "ts")])
+def test_no_frame_that_a_hole_has_damaged_is_delivered(client, source, replay, codec, ending):
+    def frames(name, video):
+        client.create_source(name, "video", {"path": video, "rate_hz": 500}, stopped=True)
+        with client.watch_frames(name, policy="every_frame", queue_size=64) as watch:
+            client.start_source(name)
+            return [picture.data for picture in watch if not picture.error]
+
+    video = write_video(replay / f"a.{ending}", codec)
+    whole, content = frames(f"{source} whole", video), bytearray(video.read_bytes())
+    content[len(content) // 4 : len(content) // 4 + 900] = bytes(900)
+    video.write_bytes(content)
+    kept = frames(source, video)
+    assert 5 < len(kept) < len(whole) == 30
+    assert set(kept) <= set(whole)
+    assert client.get_source(source).counts.incomplete > 0
+
+
+@pytest.mark.parametrize(("codec", "ending"), KINDS)
+def test_file_is_known_to_be_cut_anywhere(tmp_path, codec, ending):
+    content = write_video(tmp_path / f"a.{ending}", codec).read_bytes()
+    assert is_cut(io.BytesIO(content)) is False
+    assert all(is_cut(io.BytesIO(content[:end])) for end in range(100, len(content), 997))
+
+
+@given(
+    st.sampled_from([b"RIFF", b"\x1a\x45\xdf\xa3", b"\0\0\0\1ftyp", b""]), st.binary(max_size=40)
+)
+def test_any_bytes_give_a_verdict(start, rest):
+    assert is_cut(io.BytesIO(start + rest)) in (True, False, None)

@@ -107,6 +107,8 @@ def test_frame_captured_before_a_trigger_does_not_answer_it(client, pushed):
     client.push_frame(pushed, numbered(4))
     assert shown(client, client.grab(pushed)) == 3
     assert shown(client, client.grab(pushed, "newest")) == 4
+    client.push_frame(pushed, numbered(5), capture_time=datetime.now(UTC) - timedelta(seconds=9))
+    assert shown(client, client.grab(pushed, "newest")) == 3
 
 
 def test_every_part_and_form_of_a_frame(client, pushed):
@@ -218,3 +220,35 @@ def test_asyncio_client(server, pushed, bracket):
     assert result.frame == picture.frame == frame
     assert len(result.matches) == 1
     assert np.array_equal(picture.pixels, FRAME)
+
+
+def test_stream_takes_each_frame_as_its_request_arrives_and_none_twice(client, stepped, bracket):
+    other = client.create_source(f"{stepped} pushed", "push").name
+    with client.open_find_stream(bracket, queue_size=8) as stream:
+        # These two hold the stream up until their frames are pushed.
+        stream.send(FromSource(other))
+        stream.send(FromSource(other))
+        trigger_ids = []
+        for _ in range(2):
+            trigger_ids.append(client.trigger(stepped))
+            stream.send(FromSource(stepped))
+            time.sleep(0.3)
+        for _ in range(2):
+            assert client.push_frame(other, FRAME) == stream.receive().frame
+            time.sleep(0.1)
+        assert [stream.receive().frame.trigger_id for _ in range(2)] == trigger_ids
+
+
+def test_no_frame_of_an_earlier_time_or_device_is_given(client, stepped, replay):
+    client.set_features(stepped, {"playing": True})
+    client.trigger(stepped)
+    client.grab(stepped)
+    client.set_features(stepped, {"playing": False})
+    with refused(Reason.NO_FRAME):
+        client.grab(stepped, timeout_ms=50)
+    write_pictures(replay / "other", [numbered(20)])
+    client.update_source(stepped, parameters={"path": f"{stepped}/other"})
+    with refused(Reason.NO_FRAME):
+        client.grab(stepped, "newest", timeout_ms=50)
+    with refused(Reason.INVALID_PARAMETER, "from 0 to 0"):
+        client.set_features(stepped, {"position": "9" * 400})

@@ -1,6 +1,7 @@
 """Sources over restarts, crashes and edits, and what they may open."""
 
 import signal
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.processes import teachline_server
 from teachline.client import Client, Reason, Step
 from teachline.server.sources.driver import Feature
-from teachline.server.sources.features import with_changes
+from teachline.server.sources.features import restore_features, with_changes
 from tests.cameras import driver_processes, number_of, numbered, write_pictures
 from tests.failures import refused
 from tests.waiting import has_ended, until
@@ -170,3 +171,15 @@ def test_kept_features_give_the_same_camera_and_stay_few(changes):
         kept = with_changes(kept, [Feature(name=name, value=value)])
     assert camera(kept) == camera(changes * 3)
     assert len(kept) <= 17
+
+
+def test_feature_that_a_later_one_unlocks_is_restored():
+    values = {"ExposureAuto": "On", "ExposureTime": 5000}
+
+    def feature(name):
+        is_locked = name == "ExposureTime" and values["ExposureAuto"] == "On"
+        return Feature(name=name, value=values[name], writable=not is_locked)
+
+    camera = SimpleNamespace(feature=feature, set_feature=values.__setitem__)
+    restore_features(camera, [("ExposureTime", 100), ("ExposureAuto", "Off")])
+    assert values == {"ExposureAuto": "Off", "ExposureTime": 100}

@@ -1,20 +1,22 @@
 """USB and RTSP cameras, which run freely."""
 
 import math
+import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import cv2
 
 from teachline.engines.options import Options, Value, option
 from teachline.engines.preprocess.operator import Shape
-from teachline.server.drivers.captures import checked_shape, open_with_ffmpeg, read_frame
+from teachline.server.drivers.captures import Reader, open_with_ffmpeg
 from teachline.server.sources.driver import (
     Capture,
     Device,
     Driver,
     Feature,
     FoundDevice,
+    Incomplete,
     lost,
     unusable,
 )
@@ -24,11 +26,8 @@ _RTSP_OPTIONS = {
     # Over UDP a lost packet would give a smeared frame, without a word.
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
-    "fflags": "+discardcorrupt",
 }
 _USB_FEATURES = {
-    "width": cv2.CAP_PROP_FRAME_WIDTH,
-    "height": cv2.CAP_PROP_FRAME_HEIGHT,
     "rate_hz": cv2.CAP_PROP_FPS,
     "auto_exposure": cv2.CAP_PROP_AUTO_EXPOSURE,
     "exposure": cv2.CAP_PROP_EXPOSURE,
@@ -85,10 +84,10 @@ class RtspDriver(Driver[RtspOptions]):
 
     def open(self, options: RtspOptions, permissions: Permissions) -> Device:
         url = permissions.url(options.url)
-        capture = open_with_ffmpeg(url, _RTSP_OPTIONS, options.timeout_ms / 1000)
-        if not capture.isOpened():
+        reader = open_with_ffmpeg(url, _RTSP_OPTIONS, options.timeout_ms / 1000)
+        if not reader.capture.isOpened():
             raise lost("The camera does not answer, or refuses the login or the path.")
-        return StreamingCamera(capture, options.latency_ms, permissions.max_pixels, {})
+        return _Camera(reader, options.latency_ms, permissions.max_pixels)
 
 
 class UsbOptions(Options):
@@ -112,28 +111,20 @@ class UsbDriver(Driver[UsbOptions]):
         capture = cv2.VideoCapture(permissions.usb_camera(options.index))
         if not capture.isOpened():
             raise lost(f"USB camera {options.index} is not plugged in, or is in use.")
-        return StreamingCamera(capture, options.latency_ms, permissions.max_pixels, _USB_FEATURES)
+        return _UsbCamera(Reader(capture), options.latency_ms, permissions.max_pixels)
 
     def discover(self, permissions: Permissions) -> list[FoundDevice]:
         free = [index for index in permissions.usb_cameras if cv2.VideoCapture(index).isOpened()]
         return [FoundDevice(f"USB camera {index}", {"index": index}) for index in free]
 
 
-class StreamingCamera(Device):
-    """An open capture. `properties` gives OpenCV's number for each feature."""
-
-    def __init__(
-        self,
-        capture: cv2.VideoCapture,
-        latency_ms: float,
-        max_pixels: int,
-        properties: Mapping[str, int],
-    ) -> None:
-        self._capture = capture
-        self._properties = properties
+class _Camera(Device):
+    def __init__(self, reader: Reader, latency_ms: float, max_pixels: int) -> None:
+        self._reader = reader
+        self._capture = reader.capture
         self._max_pixels = max_pixels
         self._clock = CaptureClock(latency_ms / 1000)
-        checked_shape(capture, max_pixels)
+        reader.checked_shape(max_pixels)
         self.next_frame(0)
         drained = time.monotonic() + _DRAINING_S
         while time.monotonic() < drained:
@@ -141,26 +132,42 @@ class StreamingCamera(Device):
 
     @property
     def shape(self) -> Shape:
-        return checked_shape(self._capture, self._max_pixels)
+        return self._reader.checked_shape(self._max_pixels)
 
-    def next_frame(self, wait_s: float) -> Capture:
-        frame = read_frame(self._capture)
+    def next_frame(self, wait_s: float) -> Capture | Incomplete:
+        frame = self._reader.read()
         if frame is None:
             raise lost("The camera has stopped sending frames.")
         stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        return Capture(picture=frame, captured=self._clock.captured(stamp, time.monotonic()))
-
-    def feature_names(self) -> Sequence[str]:
-        return list(self._properties)
-
-    def feature(self, name: str) -> Feature | None:
-        if name not in self._properties:
-            return None
-        return Feature(name=name, value=self._capture.get(self._properties[name]))
-
-    def set_feature(self, name: str, value: Value) -> None:
-        if not self._capture.set(self._properties[name], float(value)):
-            raise unusable(f'The camera refuses {value} for "{name}".')
+        captured = self._clock.captured(stamp, time.monotonic())
+        return frame if isinstance(frame, Incomplete) else Capture(picture=frame, captured=captured)
 
     def close(self) -> None:
         self._capture.release()
+
+
+class _UsbCamera(_Camera):
+    """Its size is one feature, as Video4Linux takes a width only together with a height."""
+
+    def feature_names(self) -> Sequence[str]:
+        return ["size", *_USB_FEATURES]
+
+    def feature(self, name: str) -> Feature | None:
+        if name == "size":
+            return Feature(name=name, value=f"{self.shape.width}x{self.shape.height}", unit="px")
+        if name not in _USB_FEATURES:
+            return None
+        return Feature(name=name, value=self._capture.get(_USB_FEATURES[name]))
+
+    def set_feature(self, name: str, value: Value) -> None:
+        if name != "size":
+            settings = {_USB_FEATURES[name]: float(value)}
+        elif sides := re.fullmatch("([0-9]{1,5})x([0-9]{1,5})", str(value)):
+            settings = {
+                cv2.CAP_PROP_FRAME_WIDTH: int(sides[1]),
+                cv2.CAP_PROP_FRAME_HEIGHT: int(sides[2]),
+            }
+        else:
+            raise unusable(f'"size" must look like 1280x720, not {value!r}.')
+        if not all(self._capture.set(key, number) for key, number in settings.items()):
+            raise unusable(f'The camera refuses {value} for "{name}".')

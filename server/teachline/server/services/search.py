@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from teachline.server.admission import Places
@@ -12,6 +13,7 @@ from teachline.server.frame_queue import FrameQueue, queue_policy
 from teachline.server.searching import Frame, Searcher
 from teachline.server.services.boundary import WATCHING, Context
 from teachline.server.sources.hub import Hub
+from teachline.server.sources.source import Taking
 from teachline.server.sources.subscription import Notice, Subscription
 from teachline.server.tasks.find import FIND
 from teachline.server.tasks.read import READ
@@ -107,6 +109,7 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
             finally:
                 self._readers.discard(reading)
                 reading.cancel()
+                queue.drop_all()
 
     def end_streams(self) -> None:
         """Stop reading frames. Each stream answers those that it has, then ends."""
@@ -123,13 +126,32 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
         first: Any = await anext(messages, FindStreamRequest())
         size, newest_only = queue_policy(first.options, self._queue_size)
         queue.set_policy(size, newest_only=newest_only)
+        latest: dict[str, Taking] = {}
+
+        async def put(request: RequestT) -> None:
+            frame = self._searcher.receive(task, request, context.time_remaining())
+            if request.image.HasField("source"):
+                name = request.image.source.name
+                taking = asyncio.create_task(self._hub.frame_of(request.image, latest.get(name)))
+                frame.taking = latest[name] = taking
+                taking.add_done_callback(partial(_forget, latest, name))
+            await queue.put(frame)
+
         if first.HasField("request"):
-            await queue.put(self._searcher.receive(task, first.request, context.time_remaining()))
+            await put(first.request)
         async for message in messages:
-            await queue.put(self._searcher.receive(task, message.request, context.time_remaining()))
+            await put(message.request)
 
     async def _answer(self, frame: Frame[RequestT, ResponseT]) -> ResponseT:
         try:
             return await self._searcher.answer(frame)
         except Exception as error:
             return frame.refusal(explain(error))
+
+
+def _forget(latest: dict[str, Taking], name: str, taking: Taking) -> None:
+    if latest.get(name) is taking:
+        del latest[name]
+    if not taking.cancelled():
+        # A request that is dropped never asks for its error, of which asyncio would warn.
+        taking.exception()

@@ -88,7 +88,7 @@ class Device(ABC):
         raise NotImplementedError
 
     def check_alive(self) -> None:  # noqa: B027
-        """Raise `lost` if it is gone. It is called each second while no frames come."""
+        """Raise `lost` unless it can capture. It follows any settings, and each second of quiet."""
 
     def feature_names(self) -> Sequence[str]:
         """List the features that it may have."""

@@ -41,9 +41,9 @@ def set_features(device: Device, values: FeatureValues) -> list[Feature]:
 
 def restore_features(device: Device, values: FeatureValues) -> None:
     """Set what was kept. One value may be allowed only after another, so there are two rounds."""
-    if list(_try_each(device, values)):
-        for error in _try_each(device, values):
-            raise unusable(f"A kept feature cannot be set again. {error}")
+    list(_try_each(device, values))
+    for error in _try_each(device, values):
+        raise unusable(f"A kept feature cannot be set again. {error}")
 
 
 def with_changes(kept: FeatureValues, changed: Sequence[Feature]) -> FeatureValues:
@@ -104,6 +104,11 @@ def _set(device: Device, feature: Feature, value: Value) -> None:
     if feature.choices and value not in feature.choices:
         raise unusable(f"{refusal} It can be: {', '.join(feature.choices)}.")
     least, most = feature.minimum, feature.maximum
-    if least is not None and most is not None and not least <= float(value) <= most:
+    if (
+        not isinstance(value, str)
+        and least is not None
+        and most is not None
+        and not least <= value <= most
+    ):
         raise unusable(f"{refusal} It can be from {least:g} to {most:g}.")
     device.set_feature(feature.name, value)

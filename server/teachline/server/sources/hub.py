@@ -9,15 +9,15 @@ from typing import TypeVar
 from teachline.engines.preprocess.pipeline import Pipeline
 from teachline.server import fields
 from teachline.server.config import Settings
-from teachline.server.errors import ServiceError, busy, explain, not_found
-from teachline.server.passwords import hide_passwords
+from teachline.server.errors import ServiceError, busy, explain, invalid_field, not_found
+from teachline.server.passwords import HIDDEN, hide_passwords
 from teachline.server.pipelines.library import Library
 from teachline.server.sources import protocol
 from teachline.server.sources.driver import Feature
 from teachline.server.sources.frames import RecentFrames, SourceFrame
 from teachline.server.sources.managed import Managed
 from teachline.server.sources.permissions import Permissions
-from teachline.server.sources.source import Source
+from teachline.server.sources.source import Source, Taking
 from teachline.server.store import sources as records
 from teachline.server.store.store import Store
 from teachline.v1 import error_pb2, source_pb2
@@ -78,11 +78,13 @@ class Hub:
         """List the sources."""
         return sorted(self._sources)
 
-    async def frame_of(self, image: ImageInput) -> SourceFrame | None:
+    async def frame_of(
+        self, image: ImageInput, earlier: Taking | None = None
+    ) -> SourceFrame | None:
         """Return the frame that an input names, unless it brings its own pixels."""
         match image.WhichOneof("kind"):
             case "source":
-                return await self.get(image.source.name).source.take(image.source)
+                return await self.get(image.source.name).source.take(image.source, earlier)
             case "frame_id":
                 return self.recent.get(image.frame_id)
         return None
@@ -145,6 +147,8 @@ class Hub:
                 record.ClearField("features")
             for key, value in request.parameters.items() if "parameters" in changed else ():
                 if not value.text or value.text != hide_passwords(record.parameters[key].text):
+                    if HIDDEN in value.text:
+                        raise invalid_field(f'To change "{key}", give its password again.')
                     record.parameters[key].CopyFrom(value)
             old = managed.record
             if (record.parameters, record.features) == (old.parameters, old.features):
@@ -218,6 +222,8 @@ class Hub:
         gone = ServiceError(error_pb2.ERROR_REASON_SOURCE_STOPPED, f'Source "{name}" was deleted.')
         managed.source.end_streams(gone)
         await managed.stop()
+        # Some may have come while its device was closing.
+        managed.source.end_streams(gone)
         self.recent.forget(name)
         del self._sources[name]
 

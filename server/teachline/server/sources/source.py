@@ -21,6 +21,7 @@ from teachline.v1.frame_pb2 import FrameInfo
 from teachline.v1.image_pb2 import SourceInput
 
 _log = logging.getLogger(__name__)
+Taking = asyncio.Task[SourceFrame | None]
 _DEFAULT_TIMEOUT_MS = 5000
 _CHOICES = frozenset[int](image_pb2.FrameChoice.values())
 
@@ -55,13 +56,18 @@ class Source:
     def set_starting(self) -> None:
         """Say that its device is being opened. Grabs wait for the outcome."""
         self.state, self.trouble = pb.SOURCE_STATE_STARTING, None
+        # It may now be another device.
+        self.last = self._waits.latest_trigger = None
         self._has_settled.clear()
 
     def set_running(self, trigger_mode: TriggerMode) -> None:
         """Say that its device is open."""
         if self.state == pb.SOURCE_STATE_LOST:
             self.counts.reconnects += 1
+            self.last = self._waits.latest_trigger = None
             _log.info('Source "%s" is back.', self.name)
+        if trigger_mode != self.trigger_mode:
+            self._waits.claim_latest()
         self.state, self.trouble, self.trigger_mode = pb.SOURCE_STATE_RUNNING, None, trigger_mode
         self._has_settled.set()
 
@@ -166,29 +172,31 @@ class Source:
             fire(trigger_id)
         return trigger_id
 
-    async def take(self, wanted: SourceInput) -> SourceFrame:
-        """Wait for the frame that a request asks for."""
+    async def take(self, wanted: SourceInput, earlier: Taking | None = None) -> SourceFrame:
+        """Wait for the frame that a request asks for. The next is never an `earlier` one."""
         fields.choice(wanted.choice, "source.choice", _CHOICES)
         if wanted.choice and wanted.trigger_id:
             raise invalid_field("Set source.choice or source.trigger_id, not both.")
         timeout_ms = fields.number(wanted.timeout_ms, "source.timeout_ms", 0) or _DEFAULT_TIMEOUT_MS
         try:
             async with asyncio.timeout(timeout_ms / 1000):
-                return self._recent.get(await self._frame_id(wanted))
+                return self._recent.get(await self._frame_id(wanted, earlier))
         except TimeoutError:
             hint = " It waits for a trigger." if self.trigger_mode == "software" else ""
             message = f"No frame came within {timeout_ms:g} ms.{hint}"
             raise self._own(error_pb2.ERROR_REASON_NO_FRAME, message) from None
 
-    async def _frame_id(self, wanted: SourceInput) -> int:
+    async def _frame_id(self, wanted: SourceInput, earlier: Taking | None) -> int:
         if wanted.trigger_id or wanted.choice == image_pb2.FRAME_CHOICE_TRIGGER:
             return await self._waits.claim(wanted.trigger_id or await self.trigger()).frame_id()
         await self.require_running()
         if wanted.choice == image_pb2.FRAME_CHOICE_NEWEST:
             if (newest := await self._newest()) is not None:
                 return newest.info.id
-        elif self.trigger_mode != "free_run" and (triggered := self._waits.claim_latest()):
+        elif (triggered := self._waits.claim_latest()) and self.trigger_mode != "free_run":
             return await triggered.frame_id()
+        if earlier is not None:
+            await asyncio.wait([earlier])
         wait = self._waits.add(Wait())
         try:
             return await wait.frame_id()
@@ -202,9 +210,12 @@ class Source:
             return self.last
         with suppress(ServiceError):
             await trigger.frame_id()
-            return self.last
-        is_later = self.last and self.last.captured >= trigger.since and not trigger.fired_id
-        return self.last if is_later else self._recent.get(await trigger.frame_id())
+        last = self.last
+        # Where triggers queue up, an earlier one's frame is captured after a later one's call.
+        is_of_earlier = last and 0 < last.info.trigger_id < trigger.fired_id
+        if last and last.captured >= trigger.since and not is_of_earlier:
+            return last
+        return self._recent.get(await trigger.frame_id())
 
     def _announce(self, item: SourceFrame | Notice) -> None:
         self.counts.skipped += sum(subscription.add(item) for subscription in self._subscriptions)

@@ -87,6 +87,7 @@ class _Feed:
         self._server = server
         self._last_frame = self._last_report = time.monotonic()
         self._mode = device.trigger_mode
+        device.check_alive()
         self._report_status()
 
     def run(self) -> None:
@@ -136,6 +137,7 @@ class _Feed:
                 answer = Answer(features=features.set_features(self._device, order.values))
         except ServiceError as error:
             answer = Answer(failure=Failure.of(error))
+        self._device.check_alive()
         self._mode, self._last_frame = self._device.trigger_mode, time.monotonic()
         self._report_status()
         self._server.send(answer)

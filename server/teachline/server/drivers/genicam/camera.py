@@ -9,13 +9,14 @@ from typing import Any
 
 from genicam import gentl
 from harvesters.core import Callback, Harvester, ImageAcquirer
-from harvesters.util.pfnc import dict_by_ints
 
 from teachline.engines.options import Value
 from teachline.engines.preprocess.operator import Shape
+from teachline.server.drivers.genicam.buffers import optional, parts_of
 from teachline.server.drivers.genicam.driver import GenicamOptions
 from teachline.server.drivers.genicam.nodes import Nodes
-from teachline.server.drivers.genicam.payload import Part, RangeScale, picture_and_range
+from teachline.server.drivers.genicam.payload import RangeScale, picture_and_range
+from teachline.server.errors import ServiceError
 from teachline.server.pixels import format_named, shape_of
 from teachline.server.sources.driver import (
     Capture,
@@ -30,6 +31,9 @@ from teachline.server.sources.driver import (
 
 _NAMING_PROPERTIES = ("serial_number", "user_defined_name", "id_")
 _EVENT_WAIT_MS = 50
+# A fetch that takes longer had to wait for its frame.
+_LONGEST_FETCH_S = 0.002
+_GIGE_BYTES_PER_S = 118e6
 
 
 def discover(producers: Sequence[Path]) -> list[FoundDevice]:
@@ -92,7 +96,7 @@ class _Counter(Callback):  # type: ignore[misc]
 
 
 class Camera(Device):
-    """It streams from the first frame that is asked for, and pauses to set a locked feature."""
+    """It streams from its first check on, and pauses to set a locked feature."""
 
     def __init__(self, acquirer: Any, options: GenicamOptions) -> None:
         self.opened = ExitStack()
@@ -107,19 +111,22 @@ class Camera(Device):
             nodes.set("ComponentEnable", True)
             with suppress(Exception):
                 nodes.set("ComponentSelector", "Intensity")
-        acquirer.num_buffers = options.buffers
+        if len(acquirer.data_streams) > 1:
+            raise unusable("The camera has several data streams, but only one can be read.")
+        acquirer.num_buffers = max(options.buffers, acquirer.min_num_buffers)
         acquirer.timeout_period_on_update_event_data_call = _EVENT_WAIT_MS
         self._incomplete = _Counter()
         acquirer.add_callback(ImageAcquirer.Events.INCOMPLETE_BUFFER, self._incomplete)
         self._mode = nodes.trigger_mode()
         self._locked_by_streaming = set[str]()
         self._scale = RangeScale()
-        self._exposure_s = 0.0
+        self._latency_ms = options.latency_ms
+        self._exposure_s = self._transfer_s = 0.0
         self._lent: Any = None
         self._next_id: int | None = None
         self._triggered_at = self._found_empty_at = 0.0
         # A buffer is filled only after it was handed back, so many frames before.
-        self._arrivals = deque[float](maxlen=options.buffers)
+        self._arrivals = deque[float](maxlen=acquirer.num_buffers)
 
     @property
     def trigger_mode(self) -> TriggerMode:
@@ -135,29 +142,35 @@ class Camera(Device):
 
     def trigger(self) -> None:
         self._stream()
-        while self._waiting_frames():
-            self.next_frame(0.001)
+        self._acquirer.timeout_period_on_update_event_data_call = 1
+        while self._waiting_frames() != 0 and self.next_frame(1e-4):
+            pass
+        self._acquirer.timeout_period_on_update_event_data_call = _EVENT_WAIT_MS
         self._triggered_at = time.monotonic()
         self._nodes.fire()
 
     def next_frame(self, wait_s: float) -> Capture | Incomplete | None:
         self._stream()
-        was_empty, damaged = not self._waiting_frames(), self._incomplete.count
+        waiting, damaged, asked = self._waiting_frames(), self._incomplete.count, time.monotonic()
         self._lent = buffer = self._acquirer.try_fetch(timeout=wait_s, is_raw=True)
-        if was_empty:
+        has_waited = buffer is None or time.monotonic() - asked > _LONGEST_FETCH_S
+        if waiting == 0 or (waiting is None and has_waited):
             self._found_empty_at = time.monotonic()
         if self._incomplete.count > damaged:
             self._next_id = self._next_id and self._next_id + 1
             return Incomplete("A frame arrived incomplete; check the cable and the bandwidth.")
         if buffer is None:
             return None
-        frame_id = _optional(buffer, "frame_id")
+        frame_id = optional(buffer, "frame_id")
         dropped = max(0, frame_id - self._next_id) if frame_id and self._next_id else 0
         self._next_id = None if frame_id is None else frame_id + 1
-        picture, ranges = picture_and_range(self._parts(buffer), self._scale)
-        return Capture(
-            picture=picture, range=ranges, captured=self._captured(), dropped_before=dropped
-        )
+        captured = self._captured()
+        try:
+            picture, ranges = picture_and_range(parts_of(buffer, self._nodes), self._scale)
+        except ServiceError as error:
+            # It stays open, so that its features can be corrected.
+            return Incomplete(str(error))
+        return Capture(picture=picture, range=ranges, captured=captured, dropped_before=dropped)
 
     def check_alive(self) -> None:
         self._stream()
@@ -171,7 +184,9 @@ class Camera(Device):
         return self._nodes.feature(name, unlockable=is_locked)
 
     def set_feature(self, name: str, value: Value) -> None:
-        if not self._nodes.is_writable(name) or name.startswith("Scan3d"):
+        # A frame that is under way must not be taken for one with another trigger or scale.
+        changes_meaning = name.startswith(("Scan3d", "TriggerMode", "TriggerSource"))
+        if changes_meaning or not self._nodes.is_writable(name):
             self._hand_back()
             self._acquirer.stop()
         self._nodes.set(name, value)
@@ -189,6 +204,9 @@ class Camera(Device):
         nodes = self._nodes
         self._scale = RangeScale.of(nodes)
         self._exposure_s = (nodes.value("ExposureTime") or 0) / 1e6
+        speed = nodes.value("DeviceLinkThroughputLimit") or nodes.value("DeviceLinkSpeed")
+        by_size_s = (nodes.value("PayloadSize") or 0) / (speed or _GIGE_BYTES_PER_S)
+        self._transfer_s = by_size_s if self._latency_ms is None else self._latency_ms / 1000
         writable = set(filter(nodes.is_writable, nodes.names()))
         self._next_id, self._found_empty_at = None, time.monotonic()
         self._arrivals.extend([self._found_empty_at] * (self._arrivals.maxlen or 0))
@@ -200,8 +218,9 @@ class Camera(Device):
         if buffer is not None:
             buffer.parent.queue_buffer(buffer)
 
-    def _waiting_frames(self) -> int:
-        return int(_optional(self._acquirer.data_streams[0].module, "num_awaiting_delivery") or 0)
+    def _waiting_frames(self) -> int | None:
+        count = optional(self._acquirer.data_streams[0].module, "num_awaiting_delivery")
+        return None if count is None else int(count)
 
     def _captured(self) -> float:
         """Return when the frame that was just fetched began, or an earlier time."""
@@ -209,35 +228,7 @@ class Camera(Device):
         self._arrivals.append(time.monotonic())
         if self._mode == "software":
             return self._triggered_at
+        if self._mode == "hardware":
+            return arrived - self._transfer_s - self._exposure_s
         # Running freely, a frame's transfer cannot begin before the previous one has arrived.
-        return (min(arrived, previous) if self._mode == "free_run" else arrived) - self._exposure_s
-
-    def _parts(self, buffer: Any) -> list[Part]:
-        data = memoryview(buffer.raw_buffer)
-        if buffer.payload_type == gentl.PAYLOADTYPE_INFO_IDS.PAYLOAD_TYPE_MULTI_PART:
-            return [
-                Part(
-                    dict_by_ints.get(part.data_format, "an unknown format"),
-                    part.width,
-                    _optional(part, "delivered_image_height") or part.height,
-                    _optional(part, "x_padding") or 0,
-                    data[part.data_offset : part.data_offset + part.data_size],
-                )
-                for part in buffer.parts
-                if _optional(part, "width")
-            ]
-        # With chunks, a buffer may leave its layout to the camera's features.
-        value = self._nodes.value
-        name = dict_by_ints.get(_optional(buffer, "pixel_format")) or value("PixelFormat")
-        width = _optional(buffer, "width") or value("Width")
-        height = _optional(buffer, "delivered_image_height") or _optional(buffer, "height")
-        padding, offset = (_optional(buffer, key) or 0 for key in ("padding_x", "image_offset"))
-        return [Part(name, width, height or value("Height"), padding, data[offset:])]
-
-
-def _optional(module: Any, name: str) -> Any:
-    """Return a fact that a producer need not know."""
-    try:
-        return getattr(module, name)
-    except gentl.GenericException:
-        return None
+        return min(arrived, previous) - self._exposure_s

@@ -19,6 +19,14 @@ class GenicamOptions(Options):
     trigger: TriggerMode = option("free_run", "What starts a frame.")
     line: str = option("Line1", "For a hardware trigger, the camera's TriggerSource.")
     range: bool = option(False, "Also enable the camera's Range component.")
+    latency_ms: float | None = option(
+        None,
+        "With a hardware trigger, from the end of an exposure to its frame's arrival; else the "
+        "frame's size over the link's speed.",
+        unit="ms",
+        minimum=0,
+        maximum=60_000,
+    )
     buffers: int = option(8, "Frames that may wait in the producer.", minimum=2, maximum=256)
     timeout_ms: float = option(
         5000.0,

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from genicam import genapi
+from genicam import genapi, gentl
 
 from teachline.engines.options import Value
 from teachline.server.sources.driver import Feature, TriggerMode, unusable
 
 _KINDS = (genapi.IInteger, genapi.IFloat, genapi.IBoolean, genapi.IEnumeration, genapi.IString)
+# The description of a feature may refuse a value, and so may the device.
+_REFUSALS = (genapi.GenericException, gentl.GenericException)
 # Setting these would stop or confuse the stream that the driver runs.
 _DRIVERS_OWN = {"AcquisitionStart", "AcquisitionStop", "AcquisitionMode", "TLParamsLocked"}
 
@@ -57,7 +59,7 @@ class Nodes:
                 maximum=node.max if is_number else None,
                 choices=tuple(node.symbolics) if isinstance(node, genapi.IEnumeration) else (),
             )
-        except genapi.GenericException:
+        except _REFUSALS:
             return None
 
     def set(self, name: str, value: Value) -> None:
@@ -69,7 +71,7 @@ class Nodes:
                 self._nodes[name].execute()
             elif self.value(name) != value:
                 self._nodes[name].value = value
-        except genapi.GenericException as error:
+        except _REFUSALS as error:
             cause = str(error).partition(" : ")[0]
             raise unusable(f'The camera refuses {value!r} for "{name}": {cause}') from None
 
