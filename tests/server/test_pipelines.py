@@ -20,10 +20,12 @@ from tests.scenes import (
     POSE,
     RING_CENTER,
     TEMPLATE,
+    encoded,
     is_near,
     line,
     on_ring,
     scene,
+    template_of,
 )
 
 HALF = Step("resize", {"percent": 50})
@@ -131,6 +133,7 @@ def test_pipeline_that_cannot_run_is_refused_naming_the_step(client, name):
         [Step("rotate", {"angle_deg": 90}), Step("resize", {"percent": 75})],
         [Step("rotate", {"angle_deg": 25})],
         [Step("affine", {"scale_x": -1})],
+        [Step("dilate", {"width": 2, "height": 2}), Step("erode", {"anchor_x": 0, "anchor_y": 0})],
     ],
 )
 def test_classifier_gives_the_same_pose_with_its_pipeline_as_without(client, name, steps):
@@ -235,6 +238,9 @@ def test_print_on_a_ring_is_reported_where_it_lies(client, ring_reader, first_de
         client.read(ring_reader, picture, region=Region(poses[4][:2], 12, 12)).tokens[0].text
         == "0518"
     )
+    for angle_deg in range(first_deg + 90, first_deg + 330, 30):
+        blank = Region(Pose(*RING_CENTER, angle_deg).apply(220, 0), 120, 120)
+        assert client.read(ring_reader, picture, region=blank).tokens == ()
     assert client.read(ring_reader, picture, region=Region(RING_CENTER, 20, 20)).tokens == ()
 
     (five,) = [match for match in client.find(ring_reader, picture).matches if match.label == "5"]
@@ -254,3 +260,45 @@ def test_turned_print_is_taught_and_read_behind_a_quarter_turn(client, name):
     assert result.verified
     assert result.tokens[0].angle_deg == pytest.approx(-90, abs=1)
     assert result.tokens[0].characters[0].position == pytest.approx((100, 519 - 60), abs=1.5)
+
+
+@pytest.mark.parametrize("steps", [[Step("roberts")], [Step("pyramid_up")] * 2])
+def test_cut_out_is_learned_behind_steps_that_shift_it(client, taught, steps):
+    client.create_pipeline(taught, steps)
+    client.learn(
+        taught,
+        "correlation",
+        pipeline=taught,
+        parameters={"min_angle_deg": 180, "max_angle_deg": 180},
+    )
+    (match,) = client.find(taught, scene(Pose(300, 200, 180))).matches
+    assert match.position == pytest.approx((300, 200), abs=0.1)
+
+
+@pytest.mark.parametrize("engine", ["shape", "correlation"])
+def test_neighbours_are_all_found_behind_a_slanted_turn(client, name, engine):
+    bar = [np.array([(-60, -7), (60, -7), (60, 7), (-45, 7), (-60, 0)], float)]
+    client.create_training_set(name)
+    client.create_model(name, "bar", client.create_image(name, template_of(bar)).id)
+    client.create_pipeline(name, [Step("rotate", {"angle_deg": 30})])
+    client.learn(name, engine, pipeline=name)
+    rows = [100 + 34 * number for number in range(6)]
+    frame = scene(*(Pose(300, y) for y in rows), outline=bar)
+    assert sorted(round(match.position.y) for match in client.find(name, frame).matches) == rows
+
+
+def test_dark_frame_has_the_depth_of_the_white_one(client):
+    white, dark = np.full((9, 9), 3520, np.uint16), np.full((9, 9), 320, np.uint16)
+    for form in (np.copy, encoded):
+        step = Step("flat_field", {"level": 200}, {"white": form(white), "dark": form(dark)})
+        assert (client.apply_pipeline([step], np.full((9, 9), 120, np.uint8)) == 100).all()
+    with refused(Reason.INVALID_PIPELINE, "must have them too"):
+        client.apply_pipeline([Step("flat_field", {}, {"dark": dark})], white)
+
+
+def test_corrected_frame_cannot_become_its_own_correction(client, source):
+    client.create_pipeline(source, [Step("flat_field", {}, {"white": WHITE})])
+    client.create_source(source, "push", pipeline=source)
+    step = Step("flat_field", {}, {"white": client.push_frame(source, WHITE)})
+    with refused(Reason.INVALID_FIELD, "already passed"):
+        client.update_pipeline(source, steps=[step])

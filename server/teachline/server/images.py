@@ -3,13 +3,14 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import cast
+from typing import Any
 
 import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import simplejpeg
+from numpy.typing import NDArray
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import (
     BITSPERSAMPLE,
@@ -56,6 +57,12 @@ def decode_mask(image: image_pb2.ImageInput, max_pixels: int) -> Mask:
 
 def decode_file(file: bytes, max_pixels: int | None = None) -> Image:
     """Return the pixels of an image file, turned upright by its EXIF orientation."""
+    values = decode_values(file, max_pixels)
+    return to_8_bits(values, guess_bits(values)) if values.dtype == np.uint16 else values
+
+
+def decode_values(file: bytes, max_pixels: int | None) -> NDArray[Any]:
+    """Like `decode_file`, but a 16-bit file keeps its values."""
     header = _header(file)
     # A small file can hold a huge picture, so the size is checked before decoding.
     check_size(*header.size, max_pixels)
@@ -70,16 +77,14 @@ def decode_file(file: bytes, max_pixels: int | None = None) -> Image:
         raise invalid_image(
             f"The {header.format} file is damaged or truncated, or of a rare variant."
         )
-    if pixels.dtype == np.uint16:
-        pixels = to_8_bits(pixels, guess_bits(pixels))
-    if pixels.dtype != np.uint8:
+    if pixels.dtype not in (np.uint8, np.uint16):
         raise invalid_image(
             f"The file's pixels are {pixels.dtype}; save it with 8 or 16 unsigned bits."
         )
-    return cast(Image, pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
-def encode_png(pixels: Image) -> bytes:
+def encode_png(pixels: NDArray[Any]) -> bytes:
     """Return a lossless file of grey or RGB pixels."""
     ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".png", ordered)[1].tobytes()

@@ -186,6 +186,10 @@ class Raw:
             values = self._values("<f4")
         return np.asarray(values * np.float32(self.unit_mm or 1), np.float32)
 
+    def deep_values(self) -> NDArray[np.uint16]:
+        """Return grey of two bytes as it is."""
+        return self._values("<u2")
+
     def _values(self, dtype: str) -> NDArray[Any]:
         """Return rows x columns, x the values of a pixel if there are several."""
         rows = np.frombuffer(self.data, np.uint8).reshape(self.height, -1)
@@ -196,7 +200,7 @@ class Raw:
         )
 
     def _from_two_bytes(self, depth: int | None) -> Image:
-        values = self._values("<u2")
+        values = self.deep_values()
         if depth is None:
             return to_8_bits(values, guess_bits(values))
         if depth < 16 and (highest := int(values.max())) >= 2**depth:

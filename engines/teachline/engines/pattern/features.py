@@ -69,7 +69,8 @@ def learn_pattern(
             break
     if len(pairs) < (options.min_features or 2):
         raise UnusableSamplesError(
-            f'"{model.label}" has only {len(pairs)} features with a contrast of '
+            f'The {model.window.width}x{model.window.height} model of "{model.label}" has only '
+            f"{len(pairs)} features with a contrast of "
             f"{options.min_feature_contrast:g} grey levels that hold over all its instances. Move "
             "unlike instances to a model of their own, or lower min_features or "
             "min_feature_contrast."

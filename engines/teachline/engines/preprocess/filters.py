@@ -111,6 +111,9 @@ class Roberts(_EdgeFilter):
         "both", f"{_DIRECTION} An edge that is up rises to the right."
     )
 
+    def shift(self) -> tuple[float, float]:
+        return 0.5, 0.5
+
     def _directions(self) -> tuple[str, ...]:
         return ("up", "down") if self.direction == "both" else (self.direction,)
 
@@ -201,14 +204,20 @@ class _Morphology(Operator):
         return self.width - 1 - x, self.height - 1 - y
 
 
-class Erode(_Morphology):
+class _OnePass(_Morphology):
+    def shift(self) -> tuple[float, float]:
+        x, y = self._anchor
+        return x - (self.width - 1) / 2, y - (self.height - 1) / 2
+
+
+class Erode(_OnePass):
     """Grows dark areas, by the lowest value in a rectangle."""
 
     def apply(self, picture: Picture) -> Picture:
         return cv2.erode(picture, self._rectangle, anchor=self._anchor)
 
 
-class Dilate(_Morphology):
+class Dilate(_OnePass):
     """Grows bright areas, by the highest value in a rectangle."""
 
     def apply(self, picture: Picture) -> Picture:

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple, overload
 
 import numpy as np
 
 from teachline.engines.errors import InvalidPipelineError, UnusableSamplesError
-from teachline.engines.geometry import Point, Pose
+from teachline.engines.geometry import Point, Pose, Window
 from teachline.engines.preprocess.imprints import Imprint, Quad
 from teachline.engines.preprocess.operator import Shape
 from teachline.engines.preprocess.pipeline import Pipeline, Processed
 from teachline.engines.preprocess.searches import searchable
 from teachline.engines.preprocess.warps import Points, Warp, pixel_grid
 from teachline.engines.samples import Mask, SampleImage, SampleInstance, SampleModel, Samples
+
+_MOST_TRIM = 4
+
+
+class _CutOffError(Exception):
+    """Its argument is the index of the picture."""
 
 
 class Carried(NamedTuple):
@@ -33,19 +40,22 @@ def carry(samples: Samples, pipeline: Pipeline) -> Carried:
     warps = [warp for _, warp in layouts]
     if not any(warps):
         return Carried(Samples(images, samples.models), warps, [])
-    carried = [_carry_model(model, warps) for model in samples.models]
-    for model, _ in carried:
-        for one in model.instances:
-            if not model.window.fits(one.pose, *layouts[one.image][0][:2]):
-                raise UnusableSamplesError(
-                    f'An instance of "{model.label}" in "{samples.images[one.image].name}" lies '
-                    f'partly outside what pipeline "{pipeline.name}" keeps of that picture.'
-                )
+    sizes, carried = [shape[:2] for shape, _ in layouts], []
+    for model in samples.models:
+        try:
+            carried.append(_carry_model(model, warps, sizes))
+        except _CutOffError as error:
+            raise UnusableSamplesError(
+                f'An instance of "{model.label}" in "{samples.images[error.args[0]].name}" lies '
+                f'partly outside what pipeline "{pipeline.name}" keeps of that picture.'
+            ) from None
     models, imprints = [model for model, _ in carried], [imprint for _, imprint in carried]
     return Carried(Samples(images, models), warps, imprints)
 
 
-def _carry_model(model: SampleModel, warps: Sequence[Warp]) -> tuple[SampleModel, Imprint]:
+def _carry_model(
+    model: SampleModel, warps: Sequence[Warp], sizes: Sequence[tuple[int, int]]
+) -> tuple[SampleModel, Imprint]:
     first = model.instances[0]
     warp = warps[first.image]
 
@@ -61,12 +71,28 @@ def _carry_model(model: SampleModel, warps: Sequence[Warp]) -> tuple[SampleModel
         SampleInstance(one.image, imprint.forward(one.pose, warps[one.image]))
         for one in model.instances
     ]
+    imprint = replace(imprint, learned=_fitted(imprint.learned, instances, sizes))
     advance = None
     if model.advance is not None:
         start, end = warp.forward(np.array([at_rest[:2], at_rest.apply(*model.advance)]))
         advance = Point(*(end - start).tolist())
     mask = _model_mask(model, imprint, seen, at_rest, warp)
     return SampleModel(model.label, imprint.learned, instances, mask, advance), imprint
+
+
+def _fitted(
+    window: Window, instances: Sequence[SampleInstance], sizes: Sequence[tuple[int, int]]
+) -> Window:
+    """Trim a window that a step has shifted a little over the edge, as with a cut-out."""
+    x, y = window.reference
+    for trim in range(min(_MOST_TRIM, window.width // 8, window.height // 8) + 1):
+        trimmed = Window(
+            window.width - 2 * trim, window.height - 2 * trim, Point(x - trim, y - trim)
+        )
+        outside = [one for one in instances if not trimmed.fits(one.pose, *sizes[one.image])]
+        if not outside:
+            return trimmed
+    raise _CutOffError(outside[0].image)
 
 
 def _model_mask(

@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 
 from teachline.engines.errors import InvalidPipelineError
 from teachline.engines.options import Options
-from teachline.engines.preprocess.warps import Move
+from teachline.engines.preprocess.warps import Affine, Move
 
 GREY, COLOR, RICH_COLOR = 1, 3, 9
 PLANE_NAMES = {GREY: "grey", COLOR: "colour", RICH_COLOR: "rich colour"}
@@ -67,7 +67,13 @@ class Operator(Options):
 
     def stage(self, shape: Shape, pictures: Pictures) -> Stage:
         """Prepare for inputs of one shape, which has passed both checks."""
-        return lambda picture: (self.apply(picture), None)
+        x, y = self.shift()
+        move = Affine.scaling(1, 1, x, y) if x or y else None
+        return lambda picture: (self.apply(picture), move)
+
+    def shift(self) -> tuple[float, float]:
+        """Return how far `apply` moves the picture, as a lopsided neighbourhood does."""
+        return 0, 0
 
     def apply(self, picture: Picture) -> Picture:
         """Return the output, if it needs no preparing."""

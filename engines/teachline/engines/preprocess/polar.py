@@ -12,7 +12,7 @@ from teachline.engines.errors import InvalidPipelineError
 from teachline.engines.options import option
 from teachline.engines.preprocess.operator import Picture, Pictures, Shape, Stage
 from teachline.engines.preprocess.transforms import LONGEST_SIDE, Resampler
-from teachline.engines.preprocess.warps import Polar, pixel_grid
+from teachline.engines.preprocess.warps import Polar
 from teachline.engines.pyramid import single_channel
 
 # The cut should lie in a gap that is plain near it and far from it. These are shares of the ring.
@@ -76,7 +76,7 @@ class PolarUnwrap(Resampler):
             first_radius=top,
             radius_step=(bottom - top) / breadth,
         )
-        xs, ys = cv2.split(move.back(pixel_grid(length, breadth)).astype(np.float32))
+        xs, ys = move.maps(length, breadth)
         flag, border = self._flag, self._border
 
         def unwrap(picture: Picture) -> tuple[Picture, Polar]:

@@ -18,13 +18,14 @@ from teachline.engines.contract import (
     Token,
 )
 from teachline.engines.errors import InvalidPipelineError
-from teachline.engines.geometry import IDENTITY, Point, Pose, Region, Window
+from teachline.engines.geometry import IDENTITY, ORIGIN, Point, Pose, Region, Window
+from teachline.engines.options import Options, Values, option
 from teachline.engines.preprocess.imprints import Imprint, Quad
 from teachline.engines.preprocess.operator import RICH_COLOR, Shape
 from teachline.engines.preprocess.pipeline import Pipeline, Processed
 from teachline.engines.preprocess.warps import Points, Warp
 from teachline.engines.samples import Image
-from teachline.engines.selection import select
+from teachline.engines.selection import select, without_overlaps
 
 # A region is traced through a curved warp at this many points a side.
 _TRACE_POINTS = 65
@@ -39,10 +40,20 @@ def searchable(processed: Processed) -> Processed:
     return processed
 
 
+class _Overlap(Options):
+    max_overlap: float = option(1.0, "As the engines have it.", minimum=0, maximum=1)
+
+
 class Piped:
     """A model behind the pipeline that it was learned with."""
 
-    def __init__(self, model: Model, pipeline: Pipeline, imprints: Sequence[Imprint]) -> None:
+    def __init__(
+        self, model: Model, pipeline: Pipeline, imprints: Sequence[Imprint], options: Values
+    ) -> None:
+        """`options` are those that the model was learned with."""
+        # The upright window around a turned one overlaps its neighbours' where the parts do not.
+        is_enlarged = not all(Quad(np.array(one.outline), ORIGIN).is_upright for one in imprints)
+        self._max_overlap = options.get("max_overlap") if is_enlarged else None
         self._model = model
         self._pipeline = pipeline
         self._imprints = defaultdict[str, list[Imprint]](list)
@@ -60,7 +71,18 @@ class Piped:
 
     def find(self, image: Image, query: FindQuery) -> Found:
         """See `Finder`."""
-        return find(self._model, self._pipeline.run(image), query, self._imprints)
+        seen = self._pipeline.run(image)
+        if self._max_overlap is None:
+            return find(self._model, seen, query, self._imprints)
+        most = _Overlap.parse(
+            {"max_overlap": query.overrides.get("max_overlap", self._max_overlap)}
+        )
+        overrides = {**query.overrides, "max_overlap": 1.0}
+        everything = replace(query, mode="all", max_results=None, overrides=overrides)
+        found = find(self._model, seen, everything, self._imprints)
+        return Found(
+            select(without_overlaps(found.matches, most.max_overlap), query), found.cut_short
+        )
 
     def read(self, image: Image, query: ReadQuery) -> Reading:
         """See `Reader`."""
@@ -94,14 +116,18 @@ def read(
     pixels, warp = searchable(seen)
     if not warp:
         return cast(Reading, model.read(pixels, query))
+    inner = query
     if query.region is not None:
         region = region_forward(query.region, warp, Shape.of(pixels))
         if region is None:
             return Reading([])
         followed = _followed(query.region, warp, imprints)
-        query = replace(query, region=replace(region, followed=followed))
-    reading: Reading = model.read(pixels, query)
-    return Reading([_token_back(token, warp) for token in reading.tokens], reading.cut_short)
+        inner = replace(query, region=replace(region, followed=followed), max_results=None)
+    reading: Reading = model.read(pixels, inner)
+    # The region in the output may cover more than the caller's does.
+    begun = (_begun_in(query.region, token, warp) for token in reading.tokens)
+    tokens = [_token_back(token, warp) for token in begun if token.characters]
+    return Reading(tokens[: query.max_results], reading.cut_short)
 
 
 def region_forward(region: Region, warp: Warp, output: Shape) -> Region | None:
@@ -174,6 +200,16 @@ def _imprint_of(match: Match, of_class: Sequence[Imprint]) -> Imprint:
         return sizes + math.dist(learned.reference, window.reference)
 
     return min(of_class, key=difference, default=Imprint.unmarked(match.label, window))
+
+
+def _begun_in(region: Region | None, token: Token, warp: Warp) -> Token:
+    """Return a line from its first character that lies in a region of the input."""
+    if region is None:
+        return token
+    places = _points(warp.back(np.array([one.position for one in token.characters])))
+    first = next((n for n, place in enumerate(places) if region.contains(place)), len(places))
+    head = [one._replace(after_space=False) for one in token.characters[first : first + 1]]
+    return Token([*head, *token.characters[first + 1 :]], token.angle_deg)
 
 
 def _token_back(token: Token, warp: Warp) -> Token:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,9 +68,21 @@ class Polar:
 
     def back(self, points: Points) -> Points:
         """See `Move`."""
-        angles = self.first_angle + self.angle_step * (points[..., 0] + 0.5)
-        radii = self.first_radius + self.radius_step * (points[..., 1] + 0.5)
+        angles, radii = self._angles_and_radii(points[..., 0], points[..., 1])
         return np.stack([radii * np.cos(angles), radii * np.sin(angles)], axis=-1) + self.center
+
+    def maps(self, width: int, height: int) -> list[NDArray[np.float32]]:
+        """Return the input's x, and its y, for each pixel of a strip, in little memory."""
+        angles, radii = self._angles_and_radii(np.arange(width), np.arange(height))
+        maps = []
+        for ratios, middle in zip((np.cos(angles), np.sin(angles)), self.center, strict=True):
+            maps.append(np.outer(radii.astype(np.float32), ratios.astype(np.float32)))
+            maps[-1] += middle
+        return maps
+
+    def _angles_and_radii(self, columns: NDArray[Any], rows: NDArray[Any]) -> tuple[Points, Points]:
+        angles = self.first_angle + self.angle_step * (columns + 0.5)
+        return angles, self.first_radius + self.radius_step * (rows + 0.5)
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class ClassifierFile:
             return model
         if not all(imprint.is_sound for imprint in self.imprints):
             raise _invalid("Its manifest is damaged.")
-        return Piped(model, self.pipeline.load(max_pixels), self.imprints)
+        return Piped(model, self.pipeline.load(max_pixels), self.imprints, self.state.options)
 
     def load_engine(self) -> Model:
         """Have the engine check the state and return its model."""

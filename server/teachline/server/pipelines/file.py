@@ -4,12 +4,15 @@ import codecs
 import hashlib
 from typing import Annotated
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from teachline.engines.errors import InvalidPipelineError
+from teachline.engines.preprocess.operator import Pictures
 from teachline.engines.preprocess.pipeline import Pipeline, Step
 from teachline.server import fields, images
 from teachline.server.errors import ServiceError
+from teachline.server.pixels import guess_bits, to_8_bits
 from teachline.v1 import preprocess_pb2 as pb
 
 FORMAT_VERSION = 1
@@ -73,13 +76,13 @@ class PipelineFile(_Strict, _Versioned):
             pictures = {}
             for name, file in step.pictures.items():
                 try:
-                    pictures[name] = images.decode_file(file, room)
+                    pictures[name] = images.decode_values(file, room)
                 except ServiceError as error:
                     message = f'Picture "{name}" of step {number} ({step.operator}): {error}'
                     raise InvalidPipelineError(message) from None
                 # All of them together may have as many pixels as one image.
                 room -= pictures[name].shape[0] * pictures[name].shape[1]
-            steps.append(Step(step.operator, step.parameters, pictures))
+            steps.append(Step(step.operator, step.parameters, _in_8_bits(pictures, number)))
         return Pipeline(steps, max_pixels, self.name)
 
     def pictures_by_id(self) -> dict[str, bytes]:
@@ -115,6 +118,17 @@ class PipelineCopy(BaseModel):
     def load(self) -> Pipeline:
         """Return what runs it."""
         return self.file.load(self.max_pixels)
+
+
+def _in_8_bits(pictures: Pictures, step_number: int) -> Pictures:
+    """A dark frame cannot tell its own depth, so the pictures of a step share the greatest."""
+    deep = {name: one for name, one in pictures.items() if one.dtype == np.uint16}
+    if list(deep) == ["dark"]:
+        raise InvalidPipelineError(
+            f'Picture "dark" of step {step_number} has 16 bits, so "white" must have them too.'
+        )
+    bits = max(map(guess_bits, deep.values()), default=8)
+    return {**pictures, **{name: to_8_bits(one, bits) for name, one in deep.items()}}
 
 
 def _id(file: bytes) -> str:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from google.protobuf.empty_pb2 import Empty
 
 from teachline.engines.errors import InvalidPipelineError
-from teachline.engines.preprocess.operator import COLOR, GREY, Shape
+from teachline.engines.preprocess.operator import COLOR, GREY, Picture, Shape
 from teachline.engines.preprocess.pipeline import MOST_STEPS, Pipeline
 from teachline.server import fields, images
 from teachline.server.admission import Places
@@ -24,6 +24,7 @@ from teachline.server.views import Renderer, View, chunks
 from teachline.v1 import preprocess_pb2 as pb
 from teachline.v1 import preprocess_pb2_grpc
 from teachline.v1.frame_pb2 import FrameView, PictureChunk
+from teachline.v1.image_pb2 import PIXEL_FORMAT_MONO_GUESSED
 
 
 class PreprocessService(preprocess_pb2_grpc.PreprocessServiceServicer):
@@ -142,16 +143,31 @@ class PreprocessService(preprocess_pb2_grpc.PreprocessServiceServicer):
             StoredStep(
                 operator=step.operator,
                 parameters=fields.parameters(step.parameters),
-                pictures={key: await self._file(one, known) for key, one in step.pictures.items()},
+                pictures={
+                    key: await self._file(one, known, lender) for key, one in step.pictures.items()
+                },
             )
             for step in messages
         ]
 
-    async def _file(self, picture: pb.StepPicture, known: dict[str, bytes]) -> bytes:
+    async def _file(
+        self, picture: pb.StepPicture, known: dict[str, bytes], lender: PipelineFile | None
+    ) -> bytes:
         if picture.HasField("id"):
             if picture.id not in known:
                 raise not_found(f'The pipeline has no picture "{picture.id}"; send the picture.')
             return known[picture.id]
-        frame = await self._hub.frame_of(picture.image)
-        pixels = await asyncio.to_thread(pixels_of, picture.image, frame, self._max_pixels)
+        image, frame = picture.image, await self._hub.frame_of(picture.image)
+        if frame and lender and self._hub.get(frame.info.source).record.pipeline == lender.name:
+            raise invalid_field(
+                f'The frames of "{frame.info.source}" have already passed this pipeline. Download '
+                "one unprocessed, and give that."
+            )
+        # A depth that must be guessed is guessed from all of a step's pictures, when it is loaded.
+        if image.HasField("encoded"):
+            return image.encoded
+        if image.pixels.format == PIXEL_FORMAT_MONO_GUESSED:
+            pixels: Picture = Raw.of_message(image.pixels).checked(self._max_pixels).deep_values()
+        else:
+            pixels = await asyncio.to_thread(pixels_of, image, frame, self._max_pixels)
         return await asyncio.to_thread(images.encode_png, pixels)
