@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.label_sets import coco, everything, save
+from tests.label_sets import PNG, coco, everything, save
 from tests.scenes import POSE
 
 
@@ -29,3 +29,13 @@ def test_format_settles_a_table_without_telling_headings(run, client, name):
     assert "classes or lines of text" in run(f"sets import {name} list.csv", status=1)
     run(f"sets import {name} list.csv --format csv")
     assert [one.label for one in client.list_classes(name)] == ["bracket"]
+
+
+def test_folder_with_a_table_gives_no_classes_named_after_files(run, client, name):
+    save(Path(), {"set/a.png": PNG, "set/list.csv": "file,kind\na.png,nut\n"})
+    run(f"sets create {name}")
+    assert "list.csv may hold" in run(f"sets import {name} set", status=1)
+    # Only an import of lines asks for a text.
+    save(Path(), {"set/list.csv": "file,text\na.png,\n"})
+    assert "its text" in run(f"sets import {name} set", status=1)
+    assert not client.list_classes(name)

@@ -11,7 +11,7 @@ from teachline.cli.output import note, print_records, print_table, progress_bar
 from teachline.cli.pictures import picture_named, save
 from teachline.client import Client, Instance, Pose, Sample
 from teachline.client.inputs import as_text
-from teachline.client.label_files import LABEL_ENDINGS, TABLE_ENDINGS
+from teachline.client.label_files import LABEL_ENDINGS, TABLE_ENDINGS, label_files
 from teachline.client.labels import LabelFormat
 
 TYPING_STAGE = "Finding the typed characters (the first time, compiling takes up to a minute)"
@@ -206,8 +206,11 @@ def import_many(
     client: Client, training_set: str, path: Path, format: LabelFormat | None, pipeline: str = ""
 ) -> None:
     """Add labels, or the lines that a table lists, with a progress bar."""
-    if format is None and not path.is_dir() and path.suffix.lower() in TABLE_ENDINGS:
-        format = client.detect_format(path)
+    files = label_files(path) if format is None else {}
+    may_list_lines = any(file.suffix.lower() in TABLE_ENDINGS for file in files.values())
+    # Any other format stays unset, as one that is given turns off checks.
+    if may_list_lines and client.detect_format(path) == "lines":
+        format = "lines"
     stage = TYPING_STAGE if format == "lines" else "Importing pictures"
     with progress_bar() as show:
 

@@ -12,7 +12,7 @@ from teachline.client.errors import TeachlineError
 from teachline.client.export_folder import export_folder
 from teachline.client.folders import Sample, class_folder_files, image_files
 from teachline.client.inputs import as_text, read_file
-from teachline.client.label_files import PictureFinder, label_files
+from teachline.client.label_files import PictureFinder, label_files, require_no_unread_labels
 from teachline.client.resources import read
 from teachline.client.transport import Outbox
 from teachline.v1 import labels_pb2 as pb
@@ -61,7 +61,10 @@ class LabelCalls(Calls):
         kind, named = await self._read_labels(files, options)
         if kind == "lines":
             raise TeachlineError(f"{as_text(path)} is a table of lines; use import_lines.")
-        pictures = class_folder_files(path) if kind == "folders" else _found(files, kind, named)
+        finder = PictureFinder(files, one_per_file=kind in ("voc", "labelme"))
+        pictures = class_folder_files(path) if kind == "folders" else _found(finder, named)
+        if kind == "folders" and format is None:
+            require_no_unread_labels(path, pictures)
         first = pb.ImportLabelsRequest(training_set=training_set, options=options)
         outbox = Outbox()
         requests = _requests(first, files | pictures, outbox, on_progress)
@@ -70,6 +73,9 @@ class LabelCalls(Calls):
         finally:
             outbox.raise_failure()
         added = read(LabelImport, response)
+        if guesses := finder.guesses:
+            note = f"Pictures found only by their path's end: {len(guesses)}, such as {guesses[0]}"
+            added = replace(added, notes=(*added.notes, note))
         if path.is_dir() and kind != "folders":
             added = replace(added, notes=(*added.notes, *_left_out(path, pictures)))
         return added
@@ -87,7 +93,14 @@ class LabelCalls(Calls):
         files = label_files(path)
         _, named = await self._read_labels(files, _options(path, "lines"))
         finder = PictureFinder(files, one_per_file=False)
-        return [Sample(finder.find(one), one.text, one.path) for one in named]
+        samples = [Sample(finder.find(one), one.text, one.path) for one in named]
+        # Teaching lines gives no notes that could tell of a guess.
+        if finder.guesses:
+            raise TeachlineError(
+                f"{as_text(path)}: Found only {finder.guesses[0]}, which may be another picture. "
+                "Correct the path."
+            )
+        return samples
 
     async def _read_labels(
         self, files: Mapping[str, Path], options: pb.LabelOptions
@@ -132,11 +145,8 @@ def _requests(
         yield type(first)(last=True)
 
 
-def _found(
-    files: dict[str, Path], kind: LabelFormat, named: Sequence[pb.NamedPicture]
-) -> dict[str, Path]:
+def _found(finder: PictureFinder, named: Sequence[pb.NamedPicture]) -> dict[str, Path]:
     """Return the pictures' files by their keys."""
-    finder = PictureFinder(files, one_per_file=kind in ("voc", "labelme"))
     pictures, users = {}, dict[Path, pb.NamedPicture]()
     for one in named:
         if one.embedded:

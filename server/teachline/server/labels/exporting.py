@@ -33,7 +33,9 @@ def export(parcel: Parcel, spool: Path) -> list[StoredFile]:
     def write(name: str, content: bytes) -> None:
         files.append(append_file(spool, name, content))
 
-    spelled, names = _spelled(parcel), Names()
+    # LabelMe names a label file after its picture, and none may pass for the side file.
+    names = Names(Path(SIDE_FILE).stem) if parcel.format == "labelme" else Names()
+    spelled = _spelled(parcel)
     parcel.spellings = {written: label for label, written in spelled.items() if written != label}
     labels = Labels([], list(spelled.values()))
     for record, file in zip(parcel.pictures, parcel.files, strict=True):

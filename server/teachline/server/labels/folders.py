@@ -89,4 +89,10 @@ def place(
 def _label(name: str, side: Contents) -> str:
     """Undo percent codes, by which a file's name can hold "/" or ":"."""
     name = unicodedata.normalize("NFC", name)
-    return name if name in side.spellings else unquote(name).strip()
+    if name in side.spellings:
+        return name
+    try:
+        return unquote(name, errors="strict").strip()
+    except UnicodeDecodeError:
+        # As in "5%Fe", the sign is meant as it stands.
+        return name.strip()

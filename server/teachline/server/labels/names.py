@@ -47,8 +47,8 @@ def percent_coded(text: str) -> str:
 class Names:
     """Gives out names that differ even where letter case and the form of accents do not count."""
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+    def __init__(self, *reserved: str) -> None:
+        self._taken = set(map(_folded, reserved))
 
     def picture(self, name: str, start: bytes) -> str:
         """Return a file's name like a picture's own, with an ending that suits how it starts."""

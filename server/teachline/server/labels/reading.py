@@ -21,6 +21,9 @@ _LABEL_WORDS = re.compile(
     rb'"(images|annotations|categories|shapes|imagePath)"|<annotation|\b(x_?min|label|class)\b',
     re.IGNORECASE,
 )
+_TABLE_WORDS = re.compile(
+    rb"\b(x_?min|(labels?|class|category)(_?name)?|text|code|truth|transcription)\b", re.IGNORECASE
+)
 _LONGEST_TEXT = 4096
 Reader = tuple[Format, Callable[[], Labels]]
 
@@ -58,6 +61,7 @@ def read_files(
     side = side_file.read([one for one in listed if file_name(one.name) == SIDE_FILE])
     found: dict[Format, dict[str, Labels]] = {}
     skipped, damaged = [], dict[str, ServiceError]()
+    maybe_lines: dict[str, Callable[[], Labels]] = {}
     for file in listed:
         if file_name(file.name) == SIDE_FILE or wanted == "folders":
             continue
@@ -69,7 +73,11 @@ def read_files(
             if not whole_folder or _looks_like_labels(file.name, content):
                 raise
             reader, damaged[_ending(file.name)] = None, error
-        if reader and wanted in (None, reader[0]):
+        if reader and reader[0] == "lines" and wanted is None and whole_folder:
+            # Beside other label files, it is a note.
+            maybe_lines[file.name] = reader[1]
+            skipped.append(file.name)
+        elif reader and wanted in (None, reader[0]):
             with within(file.name):
                 found.setdefault(reader[0], {})[file.name] = reader[1]()
         elif whole_folder:
@@ -77,6 +85,8 @@ def read_files(
         else:
             kind = f"of the format {wanted}" if wanted else "in COCO, Pascal VOC or LabelMe form"
             raise invalid_field(f"{file.name} holds no labels {kind}.")
+    if not found and maybe_lines:
+        return _lone_lines(maybe_lines, skipped, side)
     if not found:
         return Reading(_format_without_labels(wanted, side), {}, side, skipped)
     if len(found) > 1:
@@ -87,6 +97,24 @@ def read_files(
     if kind in ("voc", "labelme") and (fault := damaged.get(_ending(next(iter(labels))))):
         raise fault
     return Reading(kind, labels, side, skipped)
+
+
+def _lone_lines(
+    tables: dict[str, Callable[[], Labels]], skipped: list[str], side: Contents
+) -> Reading:
+    """Read a folder's table of lines, unless another table or class folders may be meant."""
+    name, read = next(iter(tables.items()))
+    with within(name):
+        labels = read()
+    others = [one for one in skipped if one != name]
+    if rival := next((one for one in others if _ending(one) in (".csv", ".tsv")), None):
+        raise invalid_field(f"{name} or {rival} may list the lines; name one file, or the format.")
+    if len({PurePosixPath(one.path.replace("\\", "/")).parent for one in labels.pictures}) > 1:
+        raise invalid_field(
+            f"{name} lists lines of text in what may be class folders; name that file, or give "
+            "the format folders."
+        )
+    return Reading("lines", {name: labels}, side, others)
 
 
 def _reader(
@@ -105,8 +133,9 @@ def _reader(
         return None
     table = read_table(content)
     if whole_folder and wanted != "lines":
-        is_labels = table.columns(CLASS_HEADINGS) or csv_labels.has_boxes(table)
-        return ("csv", partial(csv_labels.read, table)) if is_labels else None
+        if table.columns(CLASS_HEADINGS) or csv_labels.has_boxes(table):
+            return "csv", partial(csv_labels.read, table)
+        return ("lines", partial(lines.read, table)) if table.columns(TEXT_HEADINGS) else None
     if (wanted or _table_format(table)) == "lines":
         return "lines", partial(lines.read, table)
     return "csv", partial(csv_labels.read, table)
@@ -129,7 +158,7 @@ def _looks_like_labels(name: str, content: bytes) -> bool:
     if _ending(name) in (".json", ".xml"):
         return bool(_LABEL_WORDS.search(content))
     names_picture = re.search(rb"\.(png|jpe?g|bmp|tiff?|p[bgnp]m)\b", content, re.IGNORECASE)
-    return bool(names_picture and _LABEL_WORDS.search(content)) and _ending(name) != ".txt"
+    return bool(names_picture and _TABLE_WORDS.search(content)) and _ending(name) != ".txt"
 
 
 def _format_without_labels(wanted: Format | None, side: Contents) -> Format:

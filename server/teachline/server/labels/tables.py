@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from teachline.server.errors import invalid_field
+from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.labels.documents import as_text
 from teachline.server.labels.names import is_picture_name
 
@@ -61,11 +61,10 @@ def cell(cells: list[str], column: int) -> str:
 def read_table(content: bytes) -> Table:
     """Titles and headings come before the first picture."""
     text = as_text(content)
-    try:
-        splits = [(separator, _split(text, separator)) for separator in _SEPARATORS]
-    except csv.Error as error:
-        raise invalid_field(f"It is not a table: {error}.") from None
-    separator, rows = max(splits, key=lambda split: _paired(split[1]))
+    splits = [(separator, *_split(text, separator)) for separator in _SEPARATORS]
+    separator, rows, fault = max(splits, key=lambda split: _paired(split[1]))
+    if fault:
+        raise fault
     first = next((i for i, (_, cells) in enumerate(rows) if any(map(is_picture_name, cells))), None)
     if first is None:
         raise invalid_field("No row names a picture. Each row needs a picture's file.")
@@ -80,10 +79,42 @@ def read_table(content: bytes) -> Table:
     return Table(list(map(_heading, headings)), data, column, separator)
 
 
-def _split(text: str, separator: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [one.strip() for one in cells]) for cells in reader)
-    return [(number, cells) for number, cells in rows if any(cells)]
+def _split(text: str, separator: str) -> tuple[list[Row], ServiceError | None]:
+    """Return the rows and the first fault, which counts only if the separator is the right one."""
+    # Only a quote that is still open draws the added line into a row.
+    lines = [*io.StringIO(text, newline=""), "\n"]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    number, fault = 1, None
+    try:
+        for written in reader:
+            cells = [one.strip() for one in written]
+            left_open = number < reader.line_num == len(lines)
+            if left_open or any(_holds_rows(one, separator) for one in cells):
+                fault = fault or _open_quote(number)
+            if any(cells):
+                rows.append((number, cells))
+            number = reader.line_num + 1
+    except csv.Error:
+        fault = fault or invalid_field(
+            f"row {number}: A cell is too long; close its quote, if it has one, or shorten it."
+        )
+    return rows, fault
+
+
+def _holds_rows(text: str, separator: str) -> bool:
+    """Tell a cell with line breaks from rows that lie between two stray quotes."""
+    lines = text.splitlines()
+    if len(lines) < 2 or separator not in text:
+        return False
+    return any(is_picture_name(one.strip(' "')) for line in lines for one in line.split(separator))
+
+
+def _open_quote(number: int) -> ServiceError:
+    return invalid_field(
+        f"row {number}: A quote is not closed in this row. Close or remove it; within quotes, "
+        "write a quote twice."
+    )
 
 
 def _paired(rows: list[Row]) -> int:
