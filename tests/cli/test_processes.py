@@ -25,7 +25,7 @@ def output(process):
 
 
 def test_help_imports_nothing_slow():
-    code = "import sys; from teachline.cli.main import build_parser as b; b().format_help(); "
+    code = "import sys, teachline.cli.main as m; m.parse_arguments(['engines']); "
     code += "print(sorted({'numpy', 'grpc', 'rich', 'pydantic'} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

@@ -44,4 +44,4 @@ def test_no_flipped_bit_goes_unnoticed():
 def test_missing_engine_is_named():
     file = replace(FILE, provenance=PROVENANCE.model_copy(update={"engine": "exotic"}))
     with pytest.raises(ServiceError, match=r'no engine "exotic".*Install that engine'):
-        file.load()
+        file.load_engine()
