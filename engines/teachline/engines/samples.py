@@ -1,8 +1,9 @@
 """What an engine learns from: a snapshot of a training set."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,27 @@ class SampleImage:
     pixels: Image
     mask: Mask | None = None
     name: str = ""
+
+
+class LazyImages(Sequence[SampleImage]):
+    """Makes a picture from its index when it is asked for, so a large set needs little memory."""
+
+    def __init__(self, count: int, make: Callable[[int], SampleImage]) -> None:
+        self._indexes = range(count)
+        self._make = make
+
+    def __len__(self) -> int:
+        return len(self._indexes)
+
+    @overload
+    def __getitem__(self, index: int) -> SampleImage: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[SampleImage]: ...
+    def __getitem__(self, index: int | slice) -> SampleImage | Sequence[SampleImage]:
+        if isinstance(index, slice):
+            chosen = self._indexes[index]
+            return LazyImages(len(chosen), lambda place: self._make(chosen[place]))
+        return self._make(self._indexes[index])
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,40 @@
 """Limits on how many callers are served at once."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from teachline.server.errors import busy
+
+Result = TypeVar("Result")
 
 
 class Places:
     """Admits up to a number of callers at once, and refuses the rest at once."""
 
     def __init__(self, count: int, refusal: str) -> None:
-        self._free = count
+        self.taken = 0
+        self._count = count
         self._refusal = refusal
 
     @contextmanager
     def take(self) -> Iterator[None]:
         """Hold a place, or raise BUSY."""
-        if self._free == 0:
+        if self.taken == self._count:
             raise busy(self._refusal)
-        self._free -= 1
+        self.taken += 1
         try:
             yield
         finally:
-            self._free += 1
+            self.taken -= 1
+
+
+async def in_turn(lock: asyncio.Lock, change: Callable[[], Awaitable[Result]]) -> Result:
+    """Run changes one by one, each to its end even if its caller hangs up."""
+
+    async def locked() -> Result:
+        async with lock:
+            return await change()
+
+    return await asyncio.shield(locked())

@@ -9,14 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.preprocess.operator import COLOR, GREY, RICH_COLOR, Shape
+from teachline.engines.preprocess.operator import COLOR, GREY, LONGEST_SIDE, RICH_COLOR, Shape
 from teachline.engines.samples import Image
 from teachline.server.errors import ServiceError
 from teachline.v1 import error_pb2, image_pb2
 from teachline.v1.image_pb2 import PixelFormat, Pixels
 
-# OpenCV decodes no wider or taller file.
-_LONGEST_SIDE = 2**20 - 1
 _PLAIN_FORMATS = {
     GREY: image_pb2.PIXEL_FORMAT_MONO8,
     COLOR: image_pb2.PIXEL_FORMAT_RGB8,
@@ -257,12 +255,12 @@ def check_size(width: int, height: int, max_pixels: int | None) -> None:
     if width <= 0 or height <= 0:
         raise invalid_image(f"The image is {width}x{height} pixels; both must be above 0.")
     if max_pixels is not None and (
-        width * height > max_pixels or max(width, height) > _LONGEST_SIDE
+        width * height > max_pixels or max(width, height) > LONGEST_SIDE
     ):
         raise ServiceError(
             error_pb2.ERROR_REASON_IMAGE_TOO_LARGE,
             f"The image is {width}x{height} pixels; the limit is {max_pixels} in all and "
-            f"{_LONGEST_SIDE} a side. Crop it, or raise max_image_pixels.",
+            f"{LONGEST_SIDE} a side. Crop it, or raise max_image_pixels.",
         )
 
 

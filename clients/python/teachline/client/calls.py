@@ -25,6 +25,11 @@ class Calls:
     async def _get(self, kind: type[Resource], method: Any, request: Any) -> Resource:
         return read(kind, await self._call(method, request))
 
+    async def _file(self, method: Any, request: Any) -> bytes:
+        responses: list[Any] = []
+        await self._transport.call_each(method, request, None, responses.append)
+        return b"".join(response.chunk for response in responses)
+
     async def _picture(self, method: Any, request: Any) -> Picture:
         joiner = Joiner()
         await self._transport.call_each(method, request, None, joiner.add)

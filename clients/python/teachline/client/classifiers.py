@@ -4,11 +4,9 @@ import os
 from typing import Any
 
 from teachline.client.calls import Calls
-from teachline.client.inputs import read_file
+from teachline.client.inputs import file_chunks
 from teachline.client.resources import Classifier, ClassifierVersion, Engine, MemoryUse, read
 from teachline.v1 import classifier_pb2 as pb
-
-_CHUNK_BYTES = 2**20
 
 
 class ClassifierCalls(Calls):
@@ -84,22 +82,15 @@ class ClassifierCalls(Calls):
     async def export_version(self, classifier: str, version: int = 0) -> bytes:
         """Return a version as the content of one file."""
         request = pb.ExportVersionRequest(classifier=classifier, version=version)
-        parts: list[pb.ExportVersionResponse] = []
-        await self._transport.call_each(self._stub.ExportVersion, request, None, parts.append)
-        return b"".join(part.chunk for part in parts)
+        return await self._file(self._stub.ExportVersion, request)
 
     async def import_version(
         self, file: bytes | str | os.PathLike[str], *, classifier: str = "", activate: bool = True
     ) -> ClassifierVersion:
         """Store an exported file as a new version, by default of the classifier that it names."""
-        content = file if isinstance(file, bytes) else read_file(file)
         requests = (
-            pb.ImportVersionRequest(
-                classifier=classifier,
-                keep_inactive=not activate,
-                chunk=content[start : start + _CHUNK_BYTES],
-            )
-            for start in range(0, len(content), _CHUNK_BYTES)
+            pb.ImportVersionRequest(classifier=classifier, keep_inactive=not activate, chunk=chunk)
+            for chunk in file_chunks(file)
         )
         response = await self._transport.call(self._stub.ImportVersion, requests, None)
         return read(ClassifierVersion, response)

@@ -1,7 +1,7 @@
 """Turns pictures and parameters into their form for the wire."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ ImageLike = NDArray[Any] | str | os.PathLike[str] | bytes | Pixels | FromSource 
 Value = bool | int | float | str
 Parameters = Mapping[str, Value]
 Pieces = list[bytes | memoryview]
+CHUNK_BYTES = 2**20
 
 
 def image_message(image: ImageLike) -> ImageInput:
@@ -109,6 +110,12 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise TeachlineError(f"Cannot read {as_text(path)}: {error.strerror}.") from None
+
+
+def file_chunks(file: bytes | str | os.PathLike[str]) -> Iterator[bytes]:
+    """Read a file, or take its content, and return it in pieces for a stream."""
+    content = file if isinstance(file, bytes) else read_file(file)
+    return (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
 
 
 def as_text(path: str | os.PathLike[str]) -> str:

@@ -11,7 +11,7 @@ from teachline.client.calls import Calls
 from teachline.client.errors import TeachlineError
 from teachline.client.export_folder import export_folder
 from teachline.client.folders import Sample, class_folder_files, image_files
-from teachline.client.inputs import as_text, read_file
+from teachline.client.inputs import CHUNK_BYTES, as_text, read_file
 from teachline.client.label_files import PictureFinder, label_files, require_no_unread_labels
 from teachline.client.resources import read
 from teachline.client.transport import Outbox
@@ -19,7 +19,6 @@ from teachline.v1 import labels_pb2 as pb
 
 LabelFormat = Literal["folders", "coco", "voc", "labelme", "csv", "lines"]
 OnProgress = Callable[[int, int], object] | None
-_CHUNK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -137,8 +136,8 @@ def _requests(
         yield first
         for count, (name, path) in enumerate(files.items(), 1):
             content = read_file(path)
-            for start in range(0, len(content) or 1, _CHUNK_BYTES):
-                chunk = pb.FileChunk(name=name, data=content[start : start + _CHUNK_BYTES])
+            for start in range(0, len(content) or 1, CHUNK_BYTES):
+                chunk = pb.FileChunk(name=name, data=content[start : start + CHUNK_BYTES])
                 yield type(first)(chunk=chunk)
             if on_progress:
                 on_progress(count, len(files))

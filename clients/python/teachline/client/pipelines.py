@@ -7,11 +7,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from teachline.client.calls import Calls, changes
-from teachline.client.inputs import ImageLike, image_message, parameter_messages, read_file
+from teachline.client.inputs import ImageLike, file_chunks, image_message, parameter_messages
 from teachline.client.resources import Operator, Pipeline, Step, StoredPicture, read
 from teachline.v1 import preprocess_pb2 as pb
 
-_CHUNK_BYTES = 2**20
 # The name of a stored pipeline, or steps to try out.
 PipelineLike = str | Sequence[Step]
 
@@ -80,23 +79,16 @@ class PipelineCalls(Calls):
 
     async def export_pipeline(self, name: str) -> bytes:
         """Return a pipeline as a JSON file."""
-        responses: list[pb.ExportPipelineResponse] = []
         request = pb.ExportPipelineRequest(name=name)
-        await self._transport.call_each(
-            self._preprocess.ExportPipeline, request, None, responses.append
-        )
-        return b"".join(response.chunk for response in responses)
+        return await self._file(self._preprocess.ExportPipeline, request)
 
     async def import_pipeline(
         self, file: bytes | str | os.PathLike[str], *, name: str = "", replace: bool = False
     ) -> Pipeline:
         """Store an exported pipeline, by default under the name in its file."""
-        content = file if isinstance(file, bytes) else read_file(file)
         requests = (
-            pb.ImportPipelineRequest(
-                name=name, replace=replace, chunk=content[at : at + _CHUNK_BYTES]
-            )
-            for at in range(0, len(content), _CHUNK_BYTES)
+            pb.ImportPipelineRequest(name=name, replace=replace, chunk=chunk)
+            for chunk in file_chunks(file)
         )
         return read(
             Pipeline, await self._transport.call(self._preprocess.ImportPipeline, requests, None)

@@ -1,5 +1,6 @@
 """Operators on a pixel's neighbourhood: edges, smoothing and morphology."""
 
+from abc import abstractmethod
 from typing import Annotated, Literal, Self
 
 import cv2
@@ -43,17 +44,19 @@ class _EdgeFilter(Operator):
             raise ValueError("signed needs one direction, not both.")
         return self
 
+    @abstractmethod
     def _directions(self) -> tuple[str, ...]:
-        raise NotImplementedError
+        """Return the directions to filter in."""
 
+    @abstractmethod
     def _step_response(self) -> float:
         """Return what the filter gives at an edge whose contrast is 1."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _filtered(
         self, picture: Picture, direction: str, depth: int, scale: float, delta: float
     ) -> Picture:
-        raise NotImplementedError
+        """Filter in one direction. The last three arguments are OpenCV's."""
 
 
 class _Gradient(_EdgeFilter):

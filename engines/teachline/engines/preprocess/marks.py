@@ -1,9 +1,8 @@
 """Carries training pictures, and all that is marked in them, through a pipeline."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, overload
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,14 @@ from teachline.engines.preprocess.operator import Shape
 from teachline.engines.preprocess.pipeline import Pipeline, Processed
 from teachline.engines.preprocess.searches import searchable
 from teachline.engines.preprocess.warps import Points, Warp, pixel_grid
-from teachline.engines.samples import Mask, SampleImage, SampleInstance, SampleModel, Samples
+from teachline.engines.samples import (
+    LazyImages,
+    Mask,
+    SampleImage,
+    SampleInstance,
+    SampleModel,
+    Samples,
+)
 
 _MOST_TRIM = 4
 
@@ -34,7 +40,7 @@ class Carried(NamedTuple):
 
 def carry(samples: Samples, pipeline: Pipeline) -> Carried:
     """Return samples after a pipeline. Their pictures are processed each time they are read."""
-    images = _ProcessedImages(samples.images, pipeline)
+    images = LazyImages(len(samples.images), lambda n: _carry_image(samples.images[n], pipeline))
     outputs = (_process(image, pipeline) for image in samples.images)
     layouts = [(Shape.of(output.pixels), output.warp) for output in outputs]
     warps = [warp for _, warp in layouts]
@@ -119,35 +125,14 @@ def _sampled(mask: Mask, places: Points) -> Mask:
 
 
 def _process(image: SampleImage, pipeline: Pipeline) -> Processed:
-    with _naming(image):
-        return searchable(pipeline.run(image.pixels))
-
-
-@contextmanager
-def _naming(image: SampleImage) -> Iterator[None]:
     try:
-        yield
+        return searchable(pipeline.run(image.pixels))
     except InvalidPipelineError as error:
         raise InvalidPipelineError(f'Training picture "{image.name}": {error}') from None
 
 
-class _ProcessedImages(Sequence[SampleImage]):
-    def __init__(self, given: Sequence[SampleImage], pipeline: Pipeline) -> None:
-        self._given = given
-        self._pipeline = pipeline
-
-    def __len__(self) -> int:
-        return len(self._given)
-
-    @overload
-    def __getitem__(self, index: int) -> SampleImage: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[SampleImage]: ...
-    def __getitem__(self, index: int | slice) -> SampleImage | Sequence[SampleImage]:
-        if isinstance(index, slice):
-            return _ProcessedImages(self._given[index], self._pipeline)
-        image = self._given[index]
-        (pixels, warp), mask = _process(image, self._pipeline), image.mask
-        if mask is not None and warp:
-            mask = _sampled(mask, warp.back(pixel_grid(*Shape.of(pixels)[:2])))
-        return SampleImage(pixels, mask, image.name)
+def _carry_image(image: SampleImage, pipeline: Pipeline) -> SampleImage:
+    (pixels, warp), mask = _process(image, pipeline), image.mask
+    if mask is not None and warp:
+        mask = _sampled(mask, warp.back(pixel_grid(*Shape.of(pixels)[:2])))
+    return SampleImage(pixels, mask, image.name)

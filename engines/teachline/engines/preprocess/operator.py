@@ -11,6 +11,8 @@ from teachline.engines.options import Options
 from teachline.engines.preprocess.warps import Affine, Move
 
 GREY, COLOR, RICH_COLOR = 1, 3, 9
+# OpenCV decodes no wider or taller file.
+LONGEST_SIDE = 2**20 - 1
 PLANE_NAMES = {GREY: "grey", COLOR: "colour", RICH_COLOR: "rich colour"}
 
 # Rows x columns, or rows x columns x planes, of uint8, as OpenCV's functions are typed.
@@ -76,7 +78,7 @@ class Operator(Options):
         return 0, 0
 
     def apply(self, picture: Picture) -> Picture:
-        """Return the output, if it needs no preparing."""
+        """Return the output. An operator has either this or a `stage` of its own."""
         raise NotImplementedError
 
 

@@ -11,6 +11,7 @@ from teachline.engines.preprocess import colors, filters, tones, transforms
 from teachline.engines.preprocess.operator import (
     COLOR,
     GREY,
+    LONGEST_SIDE,
     Operator,
     Picture,
     Pictures,
@@ -73,6 +74,12 @@ class Processed(NamedTuple):
     warp: Warp = NO_WARP
 
 
+def check_step_count(count: int) -> None:
+    """Refuse too many steps."""
+    if count > MOST_STEPS:
+        raise InvalidPipelineError(f"There are {count} steps; the limit is {MOST_STEPS}.")
+
+
 class Pipeline:
     """Immutable and thread-safe. Whatever it refuses raises InvalidPipelineError."""
 
@@ -83,8 +90,7 @@ class Pipeline:
         self._max_pixels = max_pixels
         self._plans: dict[tuple[int, ...], list[Stage]] = {}
         self._last_shapes: tuple[Shape, Shape] | None = None
-        if len(steps) > MOST_STEPS:
-            raise InvalidPipelineError(f"There are {len(steps)} steps; the limit is {MOST_STEPS}.")
+        check_step_count(len(steps))
         self.operators = [self._operator(index) for index in range(len(steps))]
         self._check_for_any_input()
 
@@ -152,10 +158,10 @@ class Pipeline:
     def _require_room(self, shape: Shape) -> None:
         # Nine planes take the room of three colour pictures.
         pixels = shape.width * shape.height * max(1, shape.planes // COLOR)
-        if pixels > self._max_pixels or max(shape[:2]) > transforms.LONGEST_SIDE:
+        if pixels > self._max_pixels or max(shape[:2]) > LONGEST_SIDE:
             raise InvalidPipelineError(
                 f"It would give {shape} pixels; the limit is {self._max_pixels} in all and "
-                f"{transforms.LONGEST_SIDE} a side."
+                f"{LONGEST_SIDE} a side."
             )
 
     @contextmanager

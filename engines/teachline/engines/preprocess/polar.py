@@ -10,8 +10,8 @@ from pydantic import model_validator
 
 from teachline.engines.errors import InvalidPipelineError
 from teachline.engines.options import option
-from teachline.engines.preprocess.operator import Picture, Pictures, Shape, Stage
-from teachline.engines.preprocess.transforms import LONGEST_SIDE, Resampler
+from teachline.engines.preprocess.operator import LONGEST_SIDE, Picture, Pictures, Shape, Stage
+from teachline.engines.preprocess.transforms import Resampler
 from teachline.engines.preprocess.warps import Polar
 from teachline.engines.pyramid import single_channel
 

@@ -10,10 +10,16 @@ from pydantic import model_validator
 
 from teachline.engines.errors import InvalidPipelineError
 from teachline.engines.options import option
-from teachline.engines.preprocess.operator import PLANE_NAMES, Operator, Pictures, Shape, Stage
+from teachline.engines.preprocess.operator import (
+    LONGEST_SIDE,
+    PLANE_NAMES,
+    Operator,
+    Pictures,
+    Shape,
+    Stage,
+)
 from teachline.engines.preprocess.warps import Affine
 
-LONGEST_SIDE = 2**20 - 1
 # OpenCV counts a resampled pixel's place in 16 bits.
 _LONGEST_RESAMPLED_SIDE = 2**15 - 2
 _INTERPOLATIONS = {

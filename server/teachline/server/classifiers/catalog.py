@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from teachline.engines.contract import Model
 from teachline.server import fields
+from teachline.server.admission import in_turn
 from teachline.server.classifiers.loader import Loader
 from teachline.server.classifiers.memory import Memory, VersionKey
 from teachline.server.config import Settings
@@ -16,7 +15,6 @@ from teachline.server.store.store import Database, Store
 from teachline.v1.classifier_pb2 import Classifier, ClassifierVersion
 
 _log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 
 class Catalog:
@@ -88,7 +86,7 @@ class Catalog:
                     self.memory.add(key, model)
             return await self._store.run(versions.get_version, *key)
 
-        return await self._exclusively(change)
+        return await in_turn(self._changing, change)
 
     async def activate(self, name: str, version: int) -> Classifier:
         """Make a version the active one."""
@@ -97,7 +95,7 @@ class Catalog:
             key, _ = await self.model(name, version)
             return self._switched(await self._store.run(versions.activate, *key))
 
-        return await self._exclusively(change)
+        return await in_turn(self._changing, change)
 
     async def roll_back(self, name: str) -> Classifier:
         """Return to the version that was active before."""
@@ -107,7 +105,7 @@ class Catalog:
             await self.model(name, previous["version"])
             return self._switched(await self._store.run(versions.return_to, previous))
 
-        return await self._exclusively(change)
+        return await in_turn(self._changing, change)
 
     async def delete(self, name: str, version: int | None) -> None:
         """Delete one version, or a whole classifier."""
@@ -123,16 +121,7 @@ class Catalog:
             self.memory.drop(name, version)
             await self._store.delete_unused(files)
 
-        await self._exclusively(change)
-
-    async def _exclusively(self, change: Callable[[], Awaitable[Result]]) -> Result:
-        """Run changes one by one, each to its end even if its caller hangs up."""
-
-        async def in_turn() -> Result:
-            async with self._changing:
-                return await change()
-
-        return await asyncio.shield(in_turn())
+        await in_turn(self._changing, change)
 
     def _switched(self, classifier: Classifier) -> Classifier:
         self._active[classifier.name] = classifier.active.version

@@ -49,7 +49,7 @@ class _Folder(Replay):
             size += len(frame.data) if isinstance(frame, Raw) else 0
             if size > _MOST_PRELOADED_BYTES:
                 raise unusable("The pictures take over 1 GiB; replay them without preload.")
-        first = self._decoded(self._files[0])
+        first = self._frame(0)
         self._shape = first.shape if isinstance(first, Raw) else None
 
     @property
@@ -63,10 +63,12 @@ class _Folder(Replay):
     def read(self, position: int) -> tuple[Raw | Incomplete, str] | None:
         if position >= len(self._files):
             return None
-        file = self._files[position]
-        return self._preloaded[position] if self._preloaded else self._decoded(file), _text(
-            file.name
-        )
+        return self._frame(position), _text(self._files[position].name)
+
+    def _frame(self, position: int) -> Raw | Incomplete:
+        if self._preloaded:
+            return self._preloaded[position]
+        return self._decoded(self._files[position])
 
     def _decoded(self, file: Path) -> Raw | Incomplete:
         try:

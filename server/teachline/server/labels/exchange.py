@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from teachline.server import fields
-from teachline.server.errors import ServiceError, busy, invalid_field
+from teachline.server.admission import Places
+from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.labels.parcels import Format, Parcel
 from teachline.server.labels.uploading import Request, receive
 from teachline.server.learning.orders import LabelOrder
@@ -40,7 +41,9 @@ class Exchange:
         self._max_pixels = max_pixels
         self._child = Child()
         self._turn = asyncio.Lock()
-        self._calls = 0
+        self._calls = Places(
+            MOST_CALLS, f"{MOST_CALLS} imports and exports are running; try again."
+        )
         self._keeper: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
@@ -99,21 +102,18 @@ class Exchange:
         self, action: Literal["read", "import", "export"], options: pb.LabelOptions
     ) -> AsyncIterator[LabelOrder]:
         """Admit a call, and clear its files away afterwards."""
-        if self._calls == MOST_CALLS:
-            raise busy(f"{MOST_CALLS} imports and exports are running; try again.")
         parcel, spool = self._store.files.draft_path(), self._store.files.draft_path()
-        self._calls += 1
-        try:
-            yield LabelOrder(
-                action=action,
-                parcel=parcel,
-                spool=spool,
-                whole_folder=options.whole_folder,
-                max_pixels=self._max_pixels,
-            )
-        finally:
-            self._calls -= 1
-            await finish_anyway(asyncio.to_thread(_delete, parcel, spool))
+        with self._calls.take():
+            try:
+                yield LabelOrder(
+                    action=action,
+                    parcel=parcel,
+                    spool=spool,
+                    whole_folder=options.whole_folder,
+                    max_pixels=self._max_pixels,
+                )
+            finally:
+                await finish_anyway(asyncio.to_thread(_delete, parcel, spool))
 
     async def _upload(
         self, order: LabelOrder, first: Request, rest: AsyncIterator[Request]
@@ -133,7 +133,7 @@ class Exchange:
     async def _keep_child(self) -> None:
         """End the child once no call runs."""
         await asyncio.sleep(_IDLE_S)
-        while self._calls:
+        while self._calls.taken:
             await asyncio.sleep(_IDLE_S)
         async with self._turn:
             await self._child.close()

@@ -7,7 +7,8 @@ from typing import Any
 
 from teachline.engines.errors import UnusableSamplesError
 from teachline.server import fields
-from teachline.server.errors import busy, invalid_field
+from teachline.server.admission import Places
+from teachline.server.errors import invalid_field
 from teachline.server.learning.orders import LineOrder, Proposal, SnapOrder, SuggestOrder
 from teachline.server.learning.process import Child
 from teachline.server.learning.snapshot import Snapshot, read_snapshot
@@ -37,7 +38,7 @@ class Assistant:
         self._store = store
         self._child = Child()
         self._turn = asyncio.Lock()
-        self._waiting = 0
+        self._places = Places(MOST_WAITING, f"{MOST_WAITING} teaching aids are waiting; try again.")
         self._retiring: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
@@ -144,18 +145,15 @@ class Assistant:
             held += order.snapshot.digests
             return order
 
-        if self._waiting == MOST_WAITING:
-            raise busy(f"{MOST_WAITING} teaching aids are waiting; try again.")
-        self._waiting += 1
-        try:
-            async with self._turn, self._store.holding() as held:
-                order = await finish_anyway(self._store.run(prepare, held))
-                return (await self._child.run(order)).proposals
-        finally:
-            self._waiting -= 1
-            if self._retiring:
-                self._retiring.cancel()
-            self._retiring = asyncio.create_task(self._retire_when_idle())
+        with self._places.take():
+            try:
+                async with self._turn, self._store.holding() as held:
+                    order = await finish_anyway(self._store.run(prepare, held))
+                    return (await self._child.run(order)).proposals
+            finally:
+                if self._retiring:
+                    self._retiring.cancel()
+                self._retiring = asyncio.create_task(self._retire_when_idle())
 
     async def _retire_when_idle(self) -> None:
         await asyncio.sleep(_IDLE_S)

@@ -1,15 +1,21 @@
 """A training set as it was when a job was created."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from pathlib import Path
-from typing import overload
 
 from pydantic import BaseModel, ConfigDict
 
 from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.geometry import Point, Window
-from teachline.engines.samples import Mask, SampleImage, SampleInstance, SampleModel, Samples
+from teachline.engines.samples import (
+    LazyImages,
+    Mask,
+    SampleImage,
+    SampleInstance,
+    SampleModel,
+    Samples,
+)
 from teachline.server import images
 from teachline.server.store.files import Files
 from teachline.server.store.instances import advance_of, pose_of, window_of
@@ -30,6 +36,9 @@ class _WithMask(BaseModel):
 class _Image(_WithMask):
     name: str
     path: Path
+
+    def decoded(self) -> SampleImage:
+        return SampleImage(images.decode_file(self.path.read_bytes()), self.mask(), self.name)
 
 
 class _Model(_WithMask):
@@ -68,7 +77,7 @@ class Snapshot(BaseModel):
         models = [
             SampleModel(m.label, m.window, m.instances, m.mask(), m.advance) for m in self.models
         ]
-        return Samples(_ImagesOnDisk(self.images), models)
+        return Samples(LazyImages(len(self.images), lambda n: self.images[n].decoded()), models)
 
 
 def take_snapshot(database: Database, training_set: str, files: Files) -> Snapshot:
@@ -122,23 +131,3 @@ def read_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
             if row["id"] in instances
         ],
     )
-
-
-class _ImagesOnDisk(Sequence[SampleImage]):
-    """Decodes a picture when it is asked for, so that a large set needs little memory."""
-
-    def __init__(self, stored: list[_Image]) -> None:
-        self._stored = stored
-
-    def __len__(self) -> int:
-        return len(self._stored)
-
-    @overload
-    def __getitem__(self, index: int) -> SampleImage: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[SampleImage]: ...
-    def __getitem__(self, index: int | slice) -> SampleImage | Sequence[SampleImage]:
-        if isinstance(index, slice):
-            return _ImagesOnDisk(self._stored[index])
-        image = self._stored[index]
-        return SampleImage(images.decode_file(image.path.read_bytes()), image.mask(), image.name)

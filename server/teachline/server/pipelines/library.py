@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 from teachline.engines.preprocess.pipeline import Pipeline
 from teachline.server import fields
+from teachline.server.admission import in_turn
 from teachline.server.pipelines.file import PipelineCopy, PipelineFile
 from teachline.server.store import pipelines as records
 from teachline.server.store.store import Store
@@ -66,25 +67,21 @@ class Library:
         summary, content = await asyncio.to_thread(lambda: (typed.summary(), typed.to_bytes()))
 
         async def change() -> pb.Pipeline:
-            async with self._changing:
-                if self.users and replace:
-                    self.users.require_fit(pipeline)
-                stored = await self._store.run(
-                    records.put_pipeline, summary, content, replace=replace
-                )
-                self._latest = self._loaded[file.name] = pipeline
-                if self.users:
-                    self.users.follow(pipeline)
-                return stored
+            if self.users and replace:
+                self.users.require_fit(pipeline)
+            stored = await self._store.run(records.put_pipeline, summary, content, replace=replace)
+            self._latest = self._loaded[file.name] = pipeline
+            if self.users:
+                self.users.follow(pipeline)
+            return stored
 
-        return await asyncio.shield(change())
+        return await in_turn(self._changing, change)
 
     async def delete(self, name: str) -> None:
         """See DeletePipeline."""
 
         async def change() -> None:
-            async with self._changing:
-                await self._store.run(records.delete_pipeline, name)
-                self._loaded.pop(name, None)
+            await self._store.run(records.delete_pipeline, name)
+            self._loaded.pop(name, None)
 
-        await asyncio.shield(change())
+        await in_turn(self._changing, change)

@@ -7,7 +7,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from teachline.engines.errors import InvalidPipelineError
 from teachline.engines.preprocess.operator import COLOR, GREY, Picture, Shape
-from teachline.engines.preprocess.pipeline import MOST_STEPS, Pipeline
+from teachline.engines.preprocess.pipeline import Pipeline, check_step_count
 from teachline.server import fields, images
 from teachline.server.admission import Places
 from teachline.server.errors import invalid_field, not_found
@@ -134,10 +134,7 @@ class PreprocessService(preprocess_pb2_grpc.PreprocessServiceServicer):
     async def _steps(
         self, messages: Sequence[pb.PipelineStep], lender: PipelineFile | None
     ) -> list[StoredStep]:
-        if len(messages) > MOST_STEPS:
-            raise InvalidPipelineError(
-                f"There are {len(messages)} steps; the limit is {MOST_STEPS}."
-            )
+        check_step_count(len(messages))
         known = await asyncio.to_thread(lender.pictures_by_id) if lender else {}
         return [
             StoredStep(

@@ -84,7 +84,7 @@ class Device(ABC):
         """Return the next frame, or None if none came in about that time. May raise `ended`."""
 
     def trigger(self) -> None:
-        """Under a software trigger: discard any waiting frame, and capture one."""
+        """Discard any waiting frame, and capture one. Needed only with a software trigger."""
         raise NotImplementedError
 
     def check_alive(self) -> None:  # noqa: B027
@@ -99,7 +99,7 @@ class Device(ABC):
         return None
 
     def set_feature(self, name: str, value: Value) -> None:
-        """Set a feature to a value of its own type, or raise `unusable`."""
+        """Set a value of the feature's own type, or raise `unusable`. Needed only with features."""
         raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027

@@ -43,8 +43,7 @@ class Feed:
         await asyncio.wait([self._task])
 
     async def ask(self, order: protocol.GetFeatures | protocol.SetFeatures) -> list[Feature]:
-        """Have the device read or set features."""
-        await self._source.require_running()
+        """Have the device, which must be running, read or set features."""
         if self._link is None:
             raise lost(f'Source "{self._source.name}" is being opened again; try again.')
         if len(self._questions) == _MOST_QUESTIONS:
@@ -68,14 +67,13 @@ class Feed:
 
     async def _use(self, link: Link) -> bool:
         """Open the device and pass its frames on. Tell whether to start another process."""
-        is_open = False
         try:
             # A new process for each attempt would take time from the other cameras.
             while isinstance(report := await self._open(link), protocol.Failure):
                 if not self._report(report.error()):
                     return False
                 await self._pause()
-            is_open, self._link = True, link
+            self._link = link
             self._source.fire = lambda trigger_id: link.send(protocol.Fire(trigger_id=trigger_id))
             while not isinstance(report, protocol.Failure):
                 await self._handle(report, link)
@@ -84,11 +82,10 @@ class Feed:
         except ServiceError as error:
             return self._report(error)
         finally:
-            if is_open:
-                self._link = None
-                closed = protocol.Failure.of(lost("The device was closed before it answered."))
-                while self._questions:
-                    self._questions.popleft().set_result(protocol.Answer(failure=closed))
+            self._link = None
+            closed = protocol.Failure.of(lost("The device was closed before it answered."))
+            while self._questions:
+                self._questions.popleft().set_result(protocol.Answer(failure=closed))
 
     async def _open(self, link: Link) -> protocol.Report:
         link.send(self.order)

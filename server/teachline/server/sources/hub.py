@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from teachline.engines.preprocess.pipeline import Pipeline
 from teachline.server import fields
+from teachline.server.admission import in_turn
 from teachline.server.config import Settings
 from teachline.server.errors import ServiceError, busy, explain, invalid_field, not_found
 from teachline.server.passwords import HIDDEN, hide_passwords
@@ -76,7 +77,7 @@ class Hub:
 
     def names(self) -> list[str]:
         """List the sources."""
-        return sorted(self._sources)
+        return list(self._sources)
 
     async def frame_of(
         self, image: ImageInput, earlier: Taking | None = None
@@ -240,13 +241,12 @@ class Hub:
         """Run a source's changes one by one, each to its end even if its caller hangs up."""
         managed = self.get(name)
 
-        async def in_turn() -> Result:
-            async with managed.changing:
-                if self._sources.get(name) is not managed:
-                    raise not_found(f'Source "{name}" was deleted.')
-                return await change(managed)
+        async def unless_deleted() -> Result:
+            if self._sources.get(name) is not managed:
+                raise not_found(f'Source "{name}" was deleted.')
+            return await change(managed)
 
-        return await asyncio.shield(in_turn())
+        return await in_turn(managed.changing, unless_deleted)
 
     def _users_of(self, pipeline: Pipeline) -> list[Managed]:
         return [one for one in self._sources.values() if one.record.pipeline == pipeline.name]

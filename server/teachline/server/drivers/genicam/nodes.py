@@ -20,7 +20,6 @@ class Nodes:
     """Wraps a GenApi node map."""
 
     def __init__(self, node_map: Any) -> None:
-        self._map = node_map
         self._nodes = {
             node.node.name: node
             for node in node_map.nodes
