@@ -8,6 +8,8 @@ import sys
 import cv2
 from threadpoolctl import threadpool_limits
 
+from teachline.server.config import usable_cores
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
@@ -28,5 +30,5 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
-        # Each thread would else keep a heap of its own, and each heap its own spare frames.
-        libc.mallopt(_M_ARENA_MAX, 1)
+        # Each heap keeps its own spare frames, but searches that share one slow each other.
+        libc.mallopt(_M_ARENA_MAX, usable_cores() + 1)
