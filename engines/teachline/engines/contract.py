@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from teachline.engines.geometry import Point, Pose, Region
 from teachline.engines.options import Options, Values
 from teachline.engines.samples import Image, Samples
+from teachline.engines.space.clouds import Box, Cloud
+from teachline.engines.space.meshes import Transform
 
-Task = Literal["find", "read"]
+Task = Literal["find", "read", "find3d"]
+PoseOrder = Literal["score", "topmost"]
 SearchMode = Literal["all", "best", "first"]
 # Why a character cannot be trusted: it scores too little, has ink missing or to spare, or is
 # almost as like another class.
@@ -79,6 +82,16 @@ class ReadQuery(Query):
     wants_single: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Find3DQuery(Query):
+    """What to find in a cloud. `region` bounds the pixel of a part's centre, and needs a grid."""
+
+    box: Box | None = None
+    order: PoseOrder = "score"
+    # The parts to look for. Empty for all.
+    labels: Sequence[str] = ()
+
+
 class Match(NamedTuple):
     """One part: the pose of its reference point, a score within 0..1 and its window's corners."""
 
@@ -95,6 +108,33 @@ class Found:
     """Matches, best first. `cut_short` says that a deadline or a cap may have hidden some."""
 
     matches: Sequence[Match]
+    cut_short: bool = False
+
+
+class PartPose(NamedTuple):
+    """One part, in the coordinates of the cloud. The shares are of the surface that it shows."""
+
+    label: str
+    camera_from_object: Transform
+    # The middle of the box around its mesh.
+    center: tuple[float, float, float]
+    score: float
+    # How well the template agreed that led to it. A raw result has this as its score.
+    hypothesis_score: float
+    # The shares on which the cloud lies, in front of which it lies, and behind which it lies.
+    # These and the residual are None in a raw result.
+    coverage: float | None = None
+    occlusion: float | None = None
+    inconsistency: float | None = None
+    # The root mean square distance of the covering points from the surface.
+    residual_mm: float | None = None
+
+
+@dataclass(frozen=True)
+class Found3D:
+    """Poses, in order. `cut_short` says that a deadline or a cap may have hidden some."""
+
+    poses: Sequence[PartPose]
     cut_short: bool = False
 
 
@@ -155,6 +195,16 @@ class Reader(Model, Protocol):
 
     def read(self, image: Image, query: ReadQuery) -> Reading:
         """Read an image of any size. Raises InvalidOptionsError for a bad override or format."""
+
+
+class Finder3D(Model, Protocol):
+    """A model that finds parts in clouds. It must not hold the GIL for long."""
+
+    def find3d(self, cloud: Cloud, query: Find3DQuery) -> Found3D:
+        """Search a cloud. Raises InvalidOptionsError or UnusableCloudError."""
+
+    def draw(self, cloud: Cloud, poses: Sequence[PartPose]) -> Image:
+        """Return an RGB picture of poses over the cloud, as its sensor sees it."""
 
 
 class Engine(Protocol[OptionsT]):

@@ -17,6 +17,10 @@ class UnusableSamplesError(EngineError):
     """Nothing can be learned from the samples."""
 
 
+class UnusableCloudError(EngineError):
+    """A cloud cannot show the part at all, as when it is in another unit."""
+
+
 class InvalidStateError(EngineError):
     """A state is not one that this engine's `learn` could have returned."""
 

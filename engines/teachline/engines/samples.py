@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.geometry import Point, Pose, Window
+from teachline.engines.space.meshes import Mesh
+from teachline.engines.space.views import View
 
 # Rows x columns of grey, or rows x columns x 3 of RGB. May be read-only or have padded rows.
 Image = NDArray[np.uint8]
@@ -68,11 +70,21 @@ class SampleModel:
 
 
 @dataclass(frozen=True)
+class SampleMesh:
+    """A part in three dimensions. Without views of its own, the engine chooses them."""
+
+    label: str
+    mesh: Mesh
+    views: Sequence[View] = ()
+
+
+@dataclass(frozen=True)
 class Samples:
     """Pictures and the models marked in them. Each access to `images` may read from disk."""
 
     images: Sequence[SampleImage]
     models: Sequence[SampleModel]
+    meshes: Sequence[SampleMesh] = ()
 
     def marks(self) -> Iterator[tuple[SampleImage, list[tuple[int, Pose]]]]:
         """Yield each picture, read once, with the model index and the pose of each instance."""

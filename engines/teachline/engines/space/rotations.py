@@ -1,0 +1,26 @@
+"""Rotations, as 3 x 3 matrices, and rigid transforms."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from teachline.engines.space.meshes import Transform
+
+X, Y, Z = np.eye(3)
+
+
+def turn(axis: NDArray[np.float64], angle_deg: float) -> NDArray[np.float64]:
+    """Return the right-handed rotation about an axis of unit length."""
+    angle = math.radians(angle_deg)
+    across = np.cross(np.eye(3), axis)
+    return np.asarray(
+        np.eye(3) + math.sin(angle) * across + (1 - math.cos(angle)) * across @ across
+    )
+
+
+def rigid(rotation: ArrayLike, shift: ArrayLike = (0, 0, 0)) -> Transform:
+    """Return the transform that turns, then shifts."""
+    transform = np.eye(4)
+    transform[:3, :3], transform[:3, 3] = rotation, shift
+    return transform
