@@ -40,11 +40,14 @@ _CODES = {
     reasons.ERROR_REASON_SOURCE_LOST: StatusCode.FAILED_PRECONDITION,
     reasons.ERROR_REASON_SOURCE_STOPPED: StatusCode.FAILED_PRECONDITION,
     reasons.ERROR_REASON_SOURCE_FAILED: StatusCode.FAILED_PRECONDITION,
+    reasons.ERROR_REASON_INVALID_CLOUD: StatusCode.INVALID_ARGUMENT,
+    reasons.ERROR_REASON_UNUSABLE_CLOUD: StatusCode.FAILED_PRECONDITION,
 }
 _ENGINE_REASONS = {
     engine_errors.UnknownEngineError: reasons.ERROR_REASON_NOT_FOUND,
     engine_errors.InvalidOptionsError: reasons.ERROR_REASON_INVALID_PARAMETER,
     engine_errors.UnusableSamplesError: reasons.ERROR_REASON_UNUSABLE_SAMPLES,
+    engine_errors.UnusableCloudError: reasons.ERROR_REASON_UNUSABLE_CLOUD,
     engine_errors.InvalidStateError: reasons.ERROR_REASON_INVALID_CLASSIFIER,
     engine_errors.InvalidPipelineError: reasons.ERROR_REASON_INVALID_PIPELINE,
 }

@@ -131,14 +131,17 @@ class Raw:
         """Return its message, without the data."""
         return Pixels(**{key: value for key, value in vars(self).items() if key != "data"})
 
-    def checked(self, max_pixels: int) -> "Raw":
+    def checked(self, max_pixels: int | None) -> "Raw":
         """Return itself if its fields agree with each other and with the limit."""
         layout, width, height = _LAYOUTS.get(self.format), self.width, self.height
         if layout is None:
             raise invalid_image(
                 f"Pixel format {self.format} is unknown or no input; image.proto lists the formats."
             )
-        check_size(width, height, max_pixels)
+        if self.format == image_pb2.PIXEL_FORMAT_COORD3D_ABC32F:
+            check_points(width * height, max_pixels)
+        else:
+            check_size(width, height, max_pixels)
         name, least = _NAMES[self.format], row_bytes(self.format, width)
         if 0 < self.stride_bytes < least:
             raise invalid_image(
@@ -177,12 +180,22 @@ class Raw:
 
     def millimetres(self) -> NDArray[np.float32]:
         """Return range data: rows x columns of depth, or x 3 of XYZ. NaN means no point."""
-        if self.format == image_pb2.PIXEL_FORMAT_COORD3D_C16:
-            counts = self._values("<u2")
-            values = np.where(counts == 0, np.float32("nan"), counts)
-        else:
-            values = self._values("<f4")
+        values = self.readings()
+        if values.dtype == np.uint16:
+            values = np.where(values == 0, np.float32("nan"), values)
         return np.asarray(values * np.float32(self.unit_mm or 1), np.float32)
+
+    def readings(self) -> NDArray[Any]:
+        """Return range data, or grey of two bytes, as it is. It may share the data's memory."""
+        layout = _LAYOUTS[self.format]
+        if layout.bits == 16 and not layout.packing and layout.conversion is None:
+            return self.deep_values()
+        if not layout.is_range:
+            raise invalid_cloud(
+                f"{_NAMES[self.format]} is a picture, but range data is needed: a COORD3D format, "
+                "or grey of two bytes."
+            )
+        return self._values("<f4")
 
     def deep_values(self) -> NDArray[np.uint16]:
         """Return grey of two bytes as it is."""
@@ -262,6 +275,23 @@ def check_size(width: int, height: int, max_pixels: int | None) -> None:
             f"The image is {width}x{height} pixels; the limit is {max_pixels} in all and "
             f"{LONGEST_SIDE} a side. Crop it, or raise max_image_pixels.",
         )
+
+
+def check_points(count: int, max_pixels: int | None) -> None:
+    """Refuse an empty cloud, or one past the limit. A point counts as a pixel."""
+    if count <= 0:
+        raise invalid_cloud("The cloud is empty: it has no points.")
+    if max_pixels is not None and count > max_pixels:
+        raise ServiceError(
+            error_pb2.ERROR_REASON_IMAGE_TOO_LARGE,
+            f"The cloud has {count} points; the limit is {max_pixels}. Crop it, or raise "
+            "max_image_pixels.",
+        )
+
+
+def invalid_cloud(message: str) -> ServiceError:
+    """Return the error for a cloud that cannot be read."""
+    return ServiceError(error_pb2.ERROR_REASON_INVALID_CLOUD, message)
 
 
 def invalid_image(message: str) -> ServiceError:

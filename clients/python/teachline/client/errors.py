@@ -40,6 +40,8 @@ class Reason(enum.IntEnum):
     SOURCE_LOST = error_pb2.ERROR_REASON_SOURCE_LOST
     SOURCE_STOPPED = error_pb2.ERROR_REASON_SOURCE_STOPPED
     SOURCE_FAILED = error_pb2.ERROR_REASON_SOURCE_FAILED
+    INVALID_CLOUD = error_pb2.ERROR_REASON_INVALID_CLOUD
+    UNUSABLE_CLOUD = error_pb2.ERROR_REASON_UNUSABLE_CLOUD
 
     @classmethod
     def _missing_(cls, value: object) -> "Reason":

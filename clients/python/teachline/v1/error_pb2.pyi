@@ -79,6 +79,10 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """FAILED_PRECONDITION: the source is stopped, deleted or played to its end."""
     ERROR_REASON_SOURCE_FAILED: _ErrorReason.ValueType  # 27
     """FAILED_PRECONDITION: the source cannot go on, as with a truncated video."""
+    ERROR_REASON_INVALID_CLOUD: _ErrorReason.ValueType  # 28
+    """INVALID_ARGUMENT: a cloud is damaged, truncated, empty, of another kind, or lacks its geometry."""
+    ERROR_REASON_UNUSABLE_CLOUD: _ErrorReason.ValueType  # 29
+    """FAILED_PRECONDITION: the cloud cannot show the part at all, as when it is in another unit."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why something failed. The numbers never change. A failed call carries the number, in decimal,
@@ -141,6 +145,10 @@ ERROR_REASON_SOURCE_STOPPED: ErrorReason.ValueType  # 26
 """FAILED_PRECONDITION: the source is stopped, deleted or played to its end."""
 ERROR_REASON_SOURCE_FAILED: ErrorReason.ValueType  # 27
 """FAILED_PRECONDITION: the source cannot go on, as with a truncated video."""
+ERROR_REASON_INVALID_CLOUD: ErrorReason.ValueType  # 28
+"""INVALID_ARGUMENT: a cloud is damaged, truncated, empty, of another kind, or lacks its geometry."""
+ERROR_REASON_UNUSABLE_CLOUD: ErrorReason.ValueType  # 29
+"""FAILED_PRECONDITION: the cloud cannot show the part at all, as when it is in another unit."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

@@ -1,0 +1,71 @@
+"""Reads TIFF files of depths, of heights or of XYZ points."""
+
+import io
+import logging
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from teachline.server.clouds.rows import joined
+from teachline.server.errors import ServiceError
+from teachline.server.pixels import check_size, invalid_cloud
+
+# A fourth value, such as a confidence, is left.
+_POINT_VALUES = (3, 4)
+# The caller is told of a damaged file.
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+
+
+def read_tiff(file: bytes, max_pixels: int | None) -> NDArray[Any]:
+    """Return rows x columns of uint16 or float32, or x 3 of float32."""
+    try:
+        with tifffile.TiffFile(io.BytesIO(file)) as tiff:
+            series = tiff.series[0]
+            axis = _point_axis(series, max_pixels)
+            for page in series.pages:
+                _require_whole(page, len(file))
+            values = series.asarray(maxworkers=1).reshape(series.shape)
+    except (ServiceError, MemoryError):
+        raise
+    except Exception:
+        # The library has no one kind of error for a bad file.
+        raise invalid_cloud("The TIFF file is damaged or truncated.") from None
+    if axis is None:
+        return values if values.dtype in (np.uint16, np.float32) else joined([values])[..., 0]
+    if axis == 2 and values.shape[2] == 3 and values.dtype == np.float32:
+        return values
+    return joined(list(np.moveaxis(values, axis, 0)[:3]))
+
+
+def _point_axis(series: tifffile.TiffPageSeries, max_pixels: int | None) -> int | None:
+    """Check what the header says. Return the axis along which x, y and z lie, if there is one."""
+    shape, dtype = list(series.shape), series.dtype
+    if dtype.itemsize < 2 or dtype.kind not in "uif":
+        raise invalid_cloud(
+            f"The TIFF file is a picture of {dtype}, but depth needs 16 bits or more."
+        )
+    axis = None
+    if len(shape) != 2:
+        places = [series.axes.index("S")] if "S" in series.axes else [len(shape) - 1, 0]
+        axis = next((place for place in places if shape[place] in _POINT_VALUES), None)
+        if len(shape) != 3 or axis is None or dtype.kind != "f":
+            raise invalid_cloud(
+                f"The TIFF file holds {' x '.join(map(str, shape))} of {dtype}, but a cloud needs "
+                "one value a pixel, or x, y and z as floats."
+            )
+        del shape[axis]
+    check_size(shape[1], shape[0], max_pixels)
+    # Tiles are decoded whole, however small the picture is.
+    check_size(series.keyframe.tilewidth or 1, series.keyframe.tilelength or 1, max_pixels)
+    return axis
+
+
+def _require_whole(page: tifffile.TiffPage | tifffile.TiffFrame | None, file_size: int) -> None:
+    """The library fills what is missing with zeros."""
+    pieces = (
+        list(zip(page.dataoffsets, page.databytecounts, strict=True)) if page is not None else []
+    )
+    if not pieces or not all(size > 0 and 0 < start <= file_size - size for start, size in pieces):
+        raise invalid_cloud("The TIFF file is truncated.")
