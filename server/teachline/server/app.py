@@ -22,9 +22,11 @@ from teachline.server.searching import Searcher
 from teachline.server.services.acquisition import AcquisitionService
 from teachline.server.services.boundary import ErrorBoundary
 from teachline.server.services.classifier import ClassifierService
+from teachline.server.services.find3d import Find3DService
 from teachline.server.services.learn import LearnService
 from teachline.server.services.preprocess import PreprocessService
 from teachline.server.services.search import SearchService
+from teachline.server.services.search_calls import SearchCalls
 from teachline.server.services.train import TrainService
 from teachline.server.sources.hub import Hub
 from teachline.server.store import versions
@@ -34,13 +36,14 @@ from teachline.server.views import Renderer
 from teachline.v1 import (
     acquisition_pb2_grpc,
     classifier_pb2_grpc,
+    find3d_pb2_grpc,
     learn_pb2_grpc,
     preprocess_pb2_grpc,
     search_pb2_grpc,
     train_pb2_grpc,
 )
 
-_NAMES = ("Acquisition", "Preprocess", "Train", "Learn", "Search", "Classifier")
+_NAMES = ("Acquisition", "Preprocess", "Train", "Learn", "Search", "Find3D", "Classifier")
 SERVICES = [f"teachline.v1.{name}Service" for name in _NAMES]
 _GRACE_S = 3.0
 _ANY_HOST = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
@@ -78,8 +81,9 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         train = TrainService(store, assistant, exchange, hub)
         train_pb2_grpc.add_TrainServiceServicer_to_server(train, server)
         learn_pb2_grpc.add_LearnServiceServicer_to_server(LearnService(store, jobs), server)
-        search = SearchService(searcher, hub, settings)
-        search_pb2_grpc.add_SearchServiceServicer_to_server(search, server)
+        search = SearchCalls(searcher, hub, settings)
+        search_pb2_grpc.add_SearchServiceServicer_to_server(SearchService(search), server)
+        find3d_pb2_grpc.add_Find3DServiceServicer_to_server(Find3DService(search), server)
         classifiers = ClassifierService(store, catalog)
         classifier_pb2_grpc.add_ClassifierServiceServicer_to_server(classifiers, server)
         most = settings.max_viewers

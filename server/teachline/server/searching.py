@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Generic
 
 from teachline.engines.contract import Model
-from teachline.engines.preprocess.pipeline import Processed
 from teachline.engines.preprocess.searches import Piped
-from teachline.server import fields, images
+from teachline.server import fields
 from teachline.server.classifiers.catalog import Catalog
 from teachline.server.classifiers.memory import VersionKey
 from teachline.server.config import Settings
@@ -87,7 +86,8 @@ class Searcher:
         self, frame: Frame[RequestT, ResponseT], question: Question[ResponseT], deadline: float
     ) -> ResponseT:
         # The frame comes first: loading a classifier must not make it a later one.
-        frame.taken = frame.taken or await (frame.taking or self._hub.frame_of(frame.request.image))
+        given = frame.task.input.of(frame.request)
+        frame.taken = frame.taken or await (frame.taking or self._hub.frame_of(given))
         key, model = await self._model(frame.task, frame.request)
         response = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._search, model, frame, question, deadline
@@ -115,10 +115,10 @@ class Searcher:
         deadline: float,
     ) -> ResponseT:
         started = _now_if_before(deadline, frame.arrival)
-        taken = frame.taken
-        pixels = taken.picture() if taken else images.decode(frame.request.image, self._max_pixels)
+        taken, kind = frame.taken, frame.task.input
+        prepare = kind.decode(kind.of(frame.request), taken, self._max_pixels)
         decoded = time.monotonic()
-        write_response = question(model, taken.processed() if taken else Processed(pixels))
+        write_response = question(model, prepare())
         # What a late search found may be incomplete, and "nothing there" must never be a guess.
         finished = _now_if_before(deadline, frame.arrival)
         response = write_response()

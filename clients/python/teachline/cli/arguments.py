@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from teachline.cli.cloud_arguments import add_find3d_options
 from teachline.cli.parsing import POSE, SHARED, Commands, command, group, parse_pose
 from teachline.cli.source_arguments import add_pipeline_commands, add_source_commands
 from teachline.cli.values import choice_of_rows, counting_number, numbers
@@ -34,6 +35,7 @@ def build_parser() -> ArgumentParser:
     _add_learn(commands)
     _add_find(commands)
     _add_read(commands)
+    _add_find3d(commands)
     command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
     _add_classifiers(group(commands, "classifiers", "list, swap, export and import classifiers"))
     _add_jobs(group(commands, "jobs", "list, watch and cancel learn jobs"))
@@ -101,21 +103,29 @@ def _add_read(commands: Commands) -> None:
     read.add_argument("--format", default="", metavar="REGEX", help=r"such as \d{8}")
 
 
-def _search(commands: Commands, name: str, summary: str, region_help: str) -> ArgumentParser:
-    parser = command(commands, name, summary, f"search:{name}", "name", "--set", "--version")
+def _add_find3d(commands: Commands) -> None:
+    summary = "find parts in point clouds, depth images and height maps"
+    region_help = "the pixels at which centres may lie"
+    add_find3d_options(_search(commands, "find3d", summary, region_help, module="find3d"))
+
+
+def _search(
+    commands: Commands, name: str, summary: str, region_help: str, module: str = "search"
+) -> ArgumentParser:
+    parser = command(commands, name, summary, f"{module}:{name}", "name", "--set", "--version")
     parser.add_argument(
         "inputs",
         nargs="*",
         type=Path,
         metavar="INPUT",
-        help="a picture, a folder, source:NAME, trigger:NAME or frame:ID",
+        help="a file, a folder, source:NAME, trigger:NAME or frame:ID",
     )
     parser.add_argument("--watch", metavar="SOURCE", help="search each frame of a source instead")
     parser.add_argument("--count", **SHARED["--count"])
-    parser.add_argument("--json", action="store_true", help="print one line of JSON per picture")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON per input")
     parser.add_argument("--min-score", **SHARED["--min-score"])
     parser.add_argument("--max-results", **SHARED["--max-results"])
-    parser.add_argument("--timeout-ms", type=float, default=0, metavar="MS", help="per picture")
+    parser.add_argument("--timeout-ms", type=float, default=0, metavar="MS", help="per input")
     parser.add_argument(
         "--overlay", type=Path, metavar="PATH", help="draw the results into a picture or a folder"
     )

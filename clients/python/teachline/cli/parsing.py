@@ -1,5 +1,6 @@
 """What the parsers of all commands share. `run` names the function that carries one out."""
 
+import re
 from argparse import ArgumentParser, _SubParsersAction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,8 @@ def command(
 ) -> ArgumentParser:
     """Add a command or an action, with some of the shared arguments."""
     parser = commands.add_parser(name, help=summary, description=summary)
+    # Before Python 3.14, a list such as -5,0,90,90 would be taken for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.set_defaults(run=run, server=None)
     for argument in shared:
         parser.add_argument(argument, **SHARED[argument])

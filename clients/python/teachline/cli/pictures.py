@@ -1,5 +1,6 @@
 """The pictures that commands name: files, folders and the frames of sources."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from teachline.cli.failure import CommandError
 from teachline.client import FromSource
-from teachline.client.folders import image_files
+from teachline.client.folders import is_picture_name, visible_files
 
 
 def picture_named(path: Path) -> Path | FromSource | int:
@@ -23,11 +24,16 @@ def picture_named(path: Path) -> Path | FromSource | int:
 
 def pictures_in(paths: list[Path]) -> list[Path]:
     """Put each folder's pictures, without earlier overlays, in its place. An empty one stays."""
-    pictures = []
+    return files_in(paths, is_picture_name)
+
+
+def files_in(paths: list[Path], is_wanted: Callable[[Path], bool]) -> list[Path]:
+    """Likewise for any kind of file."""
+    found = []
     for path in paths:
-        files = image_files(path) if path.is_dir() else []
-        pictures += [file for file in files if ".overlay" not in file.stem] or [path]
-    return pictures
+        files = filter(is_wanted, visible_files(path) if path.is_dir() else ())
+        found += [file for file in files if ".overlay" not in file.stem] or [path]
+    return found
 
 
 def save(pixels: NDArray[Any], file: Path) -> None:

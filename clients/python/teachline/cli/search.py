@@ -1,4 +1,4 @@
-"""The `find` and `read` commands."""
+"""The `find` and `read` commands, and what all searching commands share."""
 
 import json
 from argparse import Namespace
@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import grpc
 from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
@@ -19,18 +20,27 @@ from teachline.cli.pictures import picture_named, pictures_in
 from teachline.client import Client, FindResult, Pose, ReadResult, Region, TeachlineError, Watch
 from teachline.client.folders import is_picture_name
 from teachline.client.inputs import as_text
+from teachline.client.results import Result
+from teachline.client.search import ResultT
 from teachline.v1.read_pb2 import ReadResponse
 from teachline.v1.search_pb2 import FindResponse
 
-ResultT = TypeVar("ResultT", FindResult, ReadResult)
 _LONGEST_ID = 256
 # Larger than any image, for a scan direction without a region.
 _EVERYWHERE = Region((0, 0), 4e6, 4e6)
 
 
+def _write_overlay(client: Client, path: Path, result: Any, target: Path) -> None:
+    # OpenCV is slow to import, and a plain search does without it.
+    from teachline.cli.overlay import write_overlay
+
+    frame = result.frame and client.download_frame(result.frame, part="unprocessed")
+    write_overlay(frame.pixels if frame else path, result, target)
+
+
 @dataclass(frozen=True)
-class _Kind(Generic[ResultT]):
-    """What differs between finding and reading."""
+class Kind(Generic[ResultT]):
+    """What differs between the kinds of search."""
 
     client: Client
     search: Callable[..., ResultT]
@@ -38,6 +48,9 @@ class _Kind(Generic[ResultT]):
     response: Callable[..., Any]
     result: type[ResultT]
     print_result: Callable[[str, ResultT], None]
+    files: Callable[[list[Path]], list[Path]] = pictures_in
+    files_word: str = "pictures"
+    write_overlay: Callable[[Client, Path, ResultT, Path], None] = _write_overlay
 
 
 @with_client
@@ -54,16 +67,16 @@ def find(client: Client, arguments: Namespace) -> int:
             "reverse_scan_lines": arguments.reverse_scan_lines,
         }
         region = replace(region or _EVERYWHERE, **scan)
-    kind = _Kind(client, client.find, client.watch_find, FindResponse, FindResult, _print_matches)
-    return _search_each(arguments, kind, {"mode": arguments.mode, "region": region})
+    kind = Kind(client, client.find, client.watch_find, FindResponse, FindResult, _print_matches)
+    return search_each(arguments, kind, {"mode": arguments.mode, "region": region})
 
 
 @with_client
 def read(client: Client, arguments: Namespace) -> int:
     """Read, and perhaps verify, each input."""
     own = {"expect": arguments.expect, "format": arguments.format, "region": region_of(arguments)}
-    kind = _Kind(client, client.read, client.watch_read, ReadResponse, ReadResult, _print_tokens)
-    return _search_each(arguments, kind, own)
+    kind = Kind(client, client.read, client.watch_read, ReadResponse, ReadResult, _print_tokens)
+    return search_each(arguments, kind, own)
 
 
 def region_of(arguments: Namespace) -> Region | None:
@@ -79,9 +92,9 @@ def region_of(arguments: Namespace) -> Region | None:
     )
 
 
-def _search_each(
+def search_each(
     arguments: Namespace,
-    kind: _Kind[ResultT],
+    kind: Kind[ResultT],
     own_options: dict[str, Any],
 ) -> int:
     """A bad input is reported, the rest go on, and the exit status is 1."""
@@ -104,25 +117,21 @@ def _search_each(
         if not arguments.json:
             kind.print_result(as_text(name), result)
         if overlay:
-            # OpenCV is slow to import, and a plain search does without it.
-            from teachline.cli.overlay import write_overlay
-
-            frame = result.frame and kind.client.download_frame(result.frame, part="unprocessed")
-            write_overlay(frame.pixels if frame else name, result, overlay)
+            kind.write_overlay(kind.client, name, result, overlay)
     return 1 if failures else 0
 
 
 def _given(
-    arguments: Namespace, kind: _Kind[ResultT], options: dict[str, Any]
+    arguments: Namespace, kind: Kind[ResultT], options: dict[str, Any]
 ) -> Iterator[tuple[Path, ResultT, Path | None]]:
     """Yield each input with its result, and the place for its overlay."""
-    inputs = pictures_in(arguments.inputs)
+    inputs = kind.files(arguments.inputs)
     overlays = _overlay_paths(arguments.overlay, inputs) if arguments.overlay else {}
     for path in inputs:
         request_id = as_text(path)[-_LONGEST_ID:]
         try:
             if path.is_dir():
-                raise TeachlineError("The folder holds no pictures.")
+                raise TeachlineError(f"The folder holds no {kind.files_word}.")
             result = kind.search(
                 arguments.name, picture_named(path), request_id=request_id, **options
             )
@@ -134,7 +143,7 @@ def _given(
 
 
 def _watched(
-    arguments: Namespace, kind: _Kind[ResultT], options: dict[str, Any]
+    arguments: Namespace, kind: Kind[ResultT], options: dict[str, Any]
 ) -> Iterator[tuple[Path, ResultT, Path | None]]:
     """Likewise for each frame of a source. An overlay that is one file shows the latest."""
     with kind.watch(arguments.name, arguments.watch, **options) as results:
@@ -145,7 +154,7 @@ def _watched(
             yield Path(f"frame:{result.frame_id}" if result.frame_id else "source"), result, overlay
 
 
-def _as_json(response: FindResponse | ReadResponse) -> object:
+def _as_json(response: Message) -> object:
     return MessageToDict(
         response, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
@@ -167,13 +176,14 @@ def _overlay_paths(target: Path, inputs: list[Path]) -> dict[Path, Path]:
     return paths
 
 
-def _print_summary(name: str, count: str, result: FindResult | ReadResult) -> None:
+def print_summary(name: str, count: str, result: Result[Any]) -> None:
+    """Print the line that heads a result."""
     warning = "; the search was cut short, so there may be more" if result.cut_short else ""
     say(f"{name}: {count} in {result.timing.compute_ms:.1f} ms{warning}")
 
 
 def _print_matches(name: str, result: FindResult) -> None:
-    _print_summary(name, f"{len(result.matches)} found", result)
+    print_summary(name, f"{len(result.matches)} found", result)
     rows = [
         (m.label, *(f"{value:.3f}" for value in (*m.position, m.angle_deg, m.scale, m.score)))
         for m in result.matches
@@ -183,7 +193,7 @@ def _print_matches(name: str, result: FindResult) -> None:
 
 
 def _print_tokens(name: str, result: ReadResult) -> None:
-    _print_summary(name, f"{len(result.tokens)} read", result)
+    print_summary(name, f"{len(result.tokens)} read", result)
     rows = [
         (
             one.text,

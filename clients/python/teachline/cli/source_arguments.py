@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+from teachline.cli.cloud_arguments import add_geometry
 from teachline.cli.parsing import Commands, command, group
 from teachline.cli.values import counting_number, numbers
 
@@ -21,6 +22,7 @@ def add_source_commands(commands: Commands) -> None:
     add.add_argument("--stopped", action="store_true", help="do not open it yet")
     edit = command(actions, "edit", "change a source", "sources:edit", *settings)
     edit.add_argument("--clear-features", action="store_true", help="forget those that were set")
+    edit.add_argument("--clear-geometry", action="store_true", help="forget that of its range data")
     command(actions, "list", "list the sources with their states", "sources:list_sources")
     command(actions, "show", "show a source's settings", "sources:show", "source")
     command(actions, "start", "open a source, or play it again", "sources:start", "source")
@@ -43,8 +45,11 @@ def add_source_commands(commands: Commands) -> None:
     record.add_argument("--max-rate", type=float, default=0, metavar="HZ", help="else every frame")
     record.add_argument("--jpeg-quality", type=counting_number, default=0, metavar="Q")
     _add_view(record)
-    push = command(actions, "push", "send pictures to a push source", "sources:push", "source")
-    push.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture or a folder")
+    push = command(actions, "push", "send files to a push source", "sources:push", "source")
+    push.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a file or a folder")
+    push.add_argument("--range", action="store_true", help="they are clouds or depth images")
+    for parser in (add, edit, push):
+        add_geometry(parser)
 
 
 def _add_view(parser: ArgumentParser) -> None:

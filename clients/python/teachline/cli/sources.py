@@ -6,11 +6,12 @@ from dataclasses import astuple, fields
 from itertools import islice
 
 from teachline.cli.catalog import print_parameters
+from teachline.cli.clouds import clouds_in, geometry_of
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.output import note, print_records, print_table, say
 from teachline.cli.pictures import pictures_in, save
-from teachline.client import Client, Source, SourceCounts, TeachlineError
+from teachline.client import Client, CloudGeometry, Source, SourceCounts, TeachlineError
 from teachline.client.inputs import as_text
 
 _FRAME = ("id", "sequence", "capture_time", "width", "height", "format", "range_format", "name")
@@ -47,6 +48,7 @@ def add(client: Client, arguments: Namespace) -> None:
         arguments.driver,
         dict(arguments.set),
         pipeline=arguments.pipeline or "",
+        geometry=geometry_of(arguments),
         description=arguments.description or "",
         stopped=arguments.stopped,
     )
@@ -60,6 +62,7 @@ def edit(client: Client, arguments: Namespace) -> None:
         arguments.source,
         parameters=dict(arguments.set),
         pipeline=arguments.pipeline,
+        geometry=_changed_geometry(client, arguments),
         description=arguments.description,
         clear_features=arguments.clear_features,
     )
@@ -80,6 +83,9 @@ def show(client: Client, arguments: Namespace) -> None:
     if source.description:
         say(source.description)
     print_table(("parameter or feature", "value"), [*source.parameters.items(), *source.features])
+    if source.geometry:
+        rows = [(key, value) for key, value in vars(source.geometry).items() if value]
+        print_table(("geometry", "value"), rows)
     if source.last_frame:
         print_records([source.last_frame], *_FRAME)
 
@@ -160,12 +166,30 @@ def record(client: Client, arguments: Namespace) -> int:
 
 @with_client
 def push(client: Client, arguments: Namespace) -> None:
-    """Send pictures, and print each one's frame id."""
-    for path in pictures_in(arguments.inputs):
+    """Send pictures or range data, and print each one's frame id."""
+    geometry = geometry_of(arguments)
+    is_range = arguments.range or geometry is not None
+    for path in (clouds_in if is_range else pictures_in)(arguments.inputs):
         try:
-            say(str(client.push_frame(arguments.source, path).id))
+            if is_range:
+                frame = client.push_frame(arguments.source, cloud=path, geometry=geometry)
+            else:
+                frame = client.push_frame(arguments.source, path)
+            say(str(frame.id))
         except TeachlineError as error:
             raise CommandError(f"{as_text(path)}: {error}") from None
+
+
+def _changed_geometry(client: Client, arguments: Namespace) -> CloudGeometry | None:
+    """What the options leave out stays as it is."""
+    given = geometry_of(arguments)
+    if arguments.clear_geometry or given is None:
+        return given or (CloudGeometry() if arguments.clear_geometry else None)
+    message = (client.get_source(arguments.source).geometry or given).message()
+    if given.intrinsics or given.height_grid:
+        message.ClearField("projection")
+    message.MergeFrom(given.message())
+    return CloudGeometry.of(message)
 
 
 def _print_sources(sources: list[Source]) -> None:

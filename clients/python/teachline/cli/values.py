@@ -5,6 +5,8 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Literal
 
+_MILLIMETRES = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "inch": 25.4}
+
 
 def numbers(
     form: str, *, optional: int = 0, whole: bool = False
@@ -32,6 +34,21 @@ def block(text: str) -> tuple[float, ...]:
     if width <= 0 or height <= 0:
         raise ArgumentTypeError(f"{text!r} must have a width and a height above 0")
     return x, y, width, height
+
+
+def positive_number(text: str) -> float:
+    """Parse a number above 0."""
+    (value,) = numbers("one number")(text)
+    if value <= 0:
+        raise ArgumentTypeError(f"{text!r} must be above 0")
+    return value
+
+
+def length_unit(text: str) -> float:
+    """Parse the name of a unit, and return its millimetres."""
+    if text.lower() not in _MILLIMETRES:
+        raise ArgumentTypeError(f"{text!r} is not one of {', '.join(_MILLIMETRES)}")
+    return _MILLIMETRES[text.lower()]
 
 
 def counting_number(text: str) -> int:

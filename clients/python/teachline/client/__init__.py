@@ -2,7 +2,9 @@
 
 from teachline.client.aio import AsyncClient
 from teachline.client.blocking import Client
+from teachline.client.clouds import CloudGeometry, HeightGrid, Intrinsics
 from teachline.client.errors import Reason, TeachlineError
+from teachline.client.find3d import Box, Find3DOptions, Find3DResult, PartPose
 from teachline.client.folders import Sample
 from teachline.client.frames import FrameInfo, FromSource
 from teachline.client.geometry import Point, Pose, Rect, Region
@@ -49,21 +51,27 @@ __all__ = [
     "AsyncClient",
     "AsyncStream",
     "AsyncWatch",
+    "Box",
     "Character",
     "Classifier",
     "ClassifierVersion",
     "Client",
+    "CloudGeometry",
     "Device",
     "Driver",
     "Engine",
     "Fault",
     "Feature",
+    "Find3DOptions",
+    "Find3DResult",
     "FindOptions",
     "FindResult",
     "Frame",
     "FrameInfo",
     "FromSource",
+    "HeightGrid",
     "Instance",
+    "Intrinsics",
     "LabelImport",
     "LearnJob",
     "LineCheck",
@@ -72,6 +80,7 @@ __all__ = [
     "Model",
     "Operator",
     "ParameterSpec",
+    "PartPose",
     "Picture",
     "Pipeline",
     "Point",

@@ -7,6 +7,7 @@ from typing import Self, TypeVar, Unpack
 
 from teachline.client.aids import AidCalls
 from teachline.client.classifiers import ClassifierCalls
+from teachline.client.find3d import FIND3D, Find3DCalls, Find3DOptions, Find3DResult
 from teachline.client.inputs import ImageLike
 from teachline.client.learn import LearnCalls
 from teachline.client.pictures import Picture, ViewOptions
@@ -19,7 +20,6 @@ from teachline.client.search import (
     Frame,
     ReadOptions,
     ResultT,
-    SearchCalls,
     require_many,
 )
 from teachline.client.sources import SourceCalls
@@ -31,7 +31,7 @@ Item = TypeVar("Item")
 Frames = AsyncIterable[Frame | ImageLike] | Iterable[Frame | ImageLike]
 
 
-class AllCalls(AidCalls, LearnCalls, ClassifierCalls, SearchCalls, PipelineCalls, SourceCalls):
+class AllCalls(AidCalls, LearnCalls, ClassifierCalls, Find3DCalls, PipelineCalls, SourceCalls):
     """Every call that has one result."""
 
 
@@ -130,6 +130,42 @@ class AsyncClient(AllCalls):
         """As `watch_find`, for reading."""
         stream = stream_options(policy, queue_size)
         return AsyncWatch(results_of(self._transport, READ, classifier, source, stream, options))
+
+    def open_find3d_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[Find3DOptions],
+    ) -> AsyncStream[Find3DResult]:
+        """As `open_find_stream`, for clouds."""
+        return AsyncStream(self._transport, Ledger(FIND3D, classifier, policy, queue_size, options))
+
+    def find3d_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[Find3DOptions],
+    ) -> AsyncIterator[Find3DResult]:
+        """As `find_stream`, for clouds."""
+        return self._results(Ledger(FIND3D, classifier, policy, queue_size, options), frames)
+
+    def watch_find3d(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[Find3DOptions],
+    ) -> AsyncWatch[Find3DResult]:
+        """As `watch_find`, for a source's range data."""
+        stream = stream_options(policy, queue_size)
+        return AsyncWatch(results_of(self._transport, FIND3D, classifier, source, stream, options))
 
     def watch_frames(
         self,

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 from teachline.client.aio import AllCalls
+from teachline.client.find3d import FIND3D, Find3DOptions, Find3DResult
 from teachline.client.inputs import ImageLike
 from teachline.client.pictures import Picture, ViewOptions
 from teachline.client.results import FindResult, ReadResult
@@ -157,6 +158,7 @@ class Client:
 
     find = _blocking(AllCalls.find)
     read = _blocking(AllCalls.read)
+    find3d = _blocking(AllCalls.find3d)
 
     def open_find_stream(
         self,
@@ -233,6 +235,42 @@ class Client:
         """As `watch_find`, for reading."""
         stream = stream_options(policy, queue_size)
         return Watch(results_of(self._transport, READ, classifier, source, stream, options))
+
+    def open_find3d_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[Find3DOptions],
+    ) -> Stream[Find3DResult]:
+        """As `open_find_stream`, for clouds."""
+        return Stream(self._transport, Ledger(FIND3D, classifier, policy, queue_size, options))
+
+    def find3d_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[Find3DOptions],
+    ) -> Iterator[Find3DResult]:
+        """As `find_stream`, for clouds."""
+        return self._results(Ledger(FIND3D, classifier, policy, queue_size, options), frames)
+
+    def watch_find3d(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[Find3DOptions],
+    ) -> Watch[Find3DResult]:
+        """As `watch_find`, for a source's range data."""
+        stream = stream_options(policy, queue_size)
+        return Watch(results_of(self._transport, FIND3D, classifier, source, stream, options))
 
     def watch_frames(
         self,

@@ -16,7 +16,6 @@ from teachline.v1.image_pb2 import Pixels
 # path or the bytes of a file; `Pixels`; or a frame of a source, which may be given by its id.
 CloudLike = ImageLike
 Vector = tuple[float, float, float]
-MILLIMETRES = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
 
 class Intrinsics(NamedTuple):
@@ -97,6 +96,11 @@ def cloud_message(cloud: CloudLike, geometry: CloudGeometry | None = None) -> Cl
     return message
 
 
+def cloud_field(number: int, cloud: CloudLike) -> Pieces:
+    """Serialise a cloud as a field. Protobuf merges it with an earlier one that has a geometry."""
+    return as_field(number, cloud_pieces(cloud))
+
+
 def cloud_pieces(cloud: CloudLike) -> Pieces:
     """Serialise a CloudInput around an array's memory, which protobuf would copy."""
     if not isinstance(cloud, np.ndarray):
@@ -107,7 +111,9 @@ def cloud_pieces(cloud: CloudLike) -> Pieces:
     return as_field(CloudInput.PIXELS_FIELD_NUMBER, [header.SerializeToString(), *data])
 
 
-def range_header(values: NDArray[Any], *, is_list: bool) -> tuple[Pixels, NDArray[Any]]:
+def range_header(
+    values: NDArray[Any], *, is_list: bool, reason: Reason = Reason.INVALID_CLOUD
+) -> tuple[Pixels, NDArray[Any]]:
     """Return the message for an array without its data, and the array as that data."""
     array = values[np.newaxis] if is_list else values
     if array.ndim == 3 and array.shape[2] == 1:
@@ -121,9 +127,9 @@ def range_header(values: NDArray[Any], *, is_list: bool) -> tuple[Pixels, NDArra
         pixel_format, dtype = image_pb2.PIXEL_FORMAT_COORD3D_C32F, "<f4"
     else:
         raise TeachlineError(
-            "A cloud's array must be points x 3, rows x columns x 3, or rows x columns of depth, "
+            "Range data must be points x 3, rows x columns x 3, or rows x columns of depth, "
             f"of 16 bits or more, not {values.shape} of {values.dtype}.",
-            Reason.INVALID_CLOUD,
+            reason,
         )
     header = Pixels(width=array.shape[1], height=array.shape[0], format=pixel_format)
     return header, np.ascontiguousarray(array, dtype)

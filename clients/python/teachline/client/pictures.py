@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from teachline.client.clouds import range_header
 from teachline.client.errors import Reason, TeachlineError
 from teachline.client.frames import FrameInfo
 from teachline.client.inputs import enum_value
@@ -99,16 +100,6 @@ def range_message(ranges: NDArray[Any] | Pixels | None) -> Pixels | None:
     """Return an array of depth, or of XYZ, in millimetres as a message."""
     if ranges is None or isinstance(ranges, Pixels):
         return ranges
-    if ranges.ndim == 2 and ranges.dtype == np.uint16:
-        pixel_format = image_pb2.PIXEL_FORMAT_COORD3D_C16
-    elif ranges.dtype.kind == "f" and ranges.shape[2:] in ((), (3,)) and ranges.ndim > 1:
-        ranges, is_depth = ranges.astype("<f4"), ranges.ndim == 2
-        pixel_format = PixelFormat.Value(f"PIXEL_FORMAT_COORD3D_{'C' if is_depth else 'ABC'}32F")
-    else:
-        raise TeachlineError(
-            "Range data must be rows x columns of uint16 or floats, or rows x columns x 3 of "
-            f"floats, not {ranges.shape} of {ranges.dtype}.",
-            Reason.INVALID_IMAGE,
-        )
-    height, width = ranges.shape[:2]
-    return Pixels(width=width, height=height, format=pixel_format, data=ranges.tobytes())
+    message, array = range_header(ranges, is_list=False, reason=Reason.INVALID_IMAGE)
+    message.data = array.tobytes()
+    return message

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from teachline.client.clouds import CloudGeometry
 from teachline.client.errors import TeachlineError
 from teachline.client.frames import FrameInfo
 from teachline.client.geometry import Point, Pose, Rect
@@ -256,6 +257,7 @@ class Source:
     features: tuple[tuple[str, Value], ...]
     create_time: datetime
     update_time: datetime
+    geometry: CloudGeometry | None = None
 
 
 @dataclass(frozen=True)
@@ -312,6 +314,8 @@ def _nested(message: Any) -> Any:
             return Rect(message.x, message.y, message.width, message.height)
         case "FeatureValue":
             return message.name, _nested(message.value)
+        case "CloudGeometry":
+            return CloudGeometry.of(message)
         case "Error":
             return TeachlineError.from_item(message)
         case name:

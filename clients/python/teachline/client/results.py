@@ -8,10 +8,12 @@ from teachline.client.errors import TeachlineError
 from teachline.client.frames import FrameInfo
 from teachline.client.geometry import Point, Pose
 from teachline.client.resources import read
-from teachline.v1 import read_pb2, search_pb2
+from teachline.v1 import find3d_pb2, read_pb2, search_pb2
 from teachline.v1.geometry_pb2 import Point2
 
-Response = TypeVar("Response", bound=search_pb2.FindResponse | read_pb2.ReadResponse)
+Response = TypeVar(
+    "Response", bound=search_pb2.FindResponse | read_pb2.ReadResponse | find3d_pb2.Find3DResponse
+)
 FaultKind = Literal["missing", "extra", "different", "unreadable", "damaged", "ambiguous"]
 _KINDS: dict[int, FaultKind] = {
     read_pb2.FaultKind.Value(f"FAULT_KIND_{kind.upper()}"): kind for kind in get_args(FaultKind)

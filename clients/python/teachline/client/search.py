@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 import numpy as np
+from google.protobuf.message import Message
 
 from teachline.client.calls import Calls
 from teachline.client.geometry import Region
@@ -27,7 +28,9 @@ ResultT = TypeVar("ResultT", bound=Result[Any])
 Options = Mapping[str, Any]
 
 
-class _SearchOptions(TypedDict, total=False):
+class SearchOptions(TypedDict, total=False):
+    """What every search may set."""
+
     version: int
     min_score: float | None
     max_results: int
@@ -37,13 +40,13 @@ class _SearchOptions(TypedDict, total=False):
     request_id: str
 
 
-class FindOptions(_SearchOptions, total=False):
+class FindOptions(SearchOptions, total=False):
     """What finding may set. FindRequest in search.proto explains each."""
 
     mode: Literal["all", "best", "first"]
 
 
-class ReadOptions(_SearchOptions, total=False):
+class ReadOptions(SearchOptions, total=False):
     """What reading may set. ReadRequest in read.proto explains each."""
 
     # One line, or several.
@@ -53,11 +56,11 @@ class ReadOptions(_SearchOptions, total=False):
 
 @dataclass(frozen=True)
 class Frame:
-    """A picture for a stream, with an id and options that override the stream's."""
+    """A picture or a cloud for a stream, with an id and options that override the stream's."""
 
     image: ImageLike
     request_id: str = ""
-    options: FindOptions | ReadOptions = field(default_factory=FindOptions)
+    options: Options = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,10 @@ class Search(Generic[ResultT]):
     name: str
     keys: frozenset[str]
     # Takes the options, and the fields that all requests have.
-    request: Callable[..., FindRequest | ReadRequest]
+    request: Callable[..., Message]
     result: type[ResultT]
+    # Serialises what is searched as the field of a number.
+    input_field: Callable[[int, ImageLike], Pieces] = image_field
 
     def unary_request(self, classifier: str, image: ImageLike, options: Options) -> bytes:
         """Return a request, serialised."""
@@ -88,10 +93,10 @@ class Search(Generic[ResultT]):
         return b"".join([watch, *as_field(WatchFindRequest.REQUEST_FIELD_NUMBER, [request])])
 
     def _pieces(self, classifier: str, image: ImageLike, options: Options) -> Pieces:
-        request = self._without_image(classifier, options)
-        return [request.SerializeToString(), *image_field(request.IMAGE_FIELD_NUMBER, image)]
+        request = self._without_image(classifier, options).SerializeToString()
+        return [request, *self.input_field(FindRequest.IMAGE_FIELD_NUMBER, image)]
 
-    def _without_image(self, classifier: str, options: Options) -> FindRequest | ReadRequest:
+    def _without_image(self, classifier: str, options: Options) -> Message:
         if unknown := options.keys() - self.keys:
             raise TypeError(f"Unknown option {min(unknown)!r}; an engine's go into `parameters`.")
         region = options.get("region")

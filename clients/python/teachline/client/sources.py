@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from numpy.typing import NDArray
 
 from teachline.client.calls import Calls, changes
+from teachline.client.clouds import CloudGeometry, CloudLike, cloud_field
 from teachline.client.errors import TeachlineError
 from teachline.client.frames import FrameChoice, FrameInfo, FromSource
 from teachline.client.inputs import (
@@ -49,6 +50,7 @@ class SourceCalls(Calls):
         parameters: Parameters | None = None,
         *,
         pipeline: str = "",
+        geometry: CloudGeometry | None = None,
         description: str = "",
         stopped: bool = False,
     ) -> Source:
@@ -61,6 +63,7 @@ class SourceCalls(Calls):
             driver=driver,
             parameters=parameter_messages(parameters),
             pipeline=pipeline,
+            geometry=geometry.message() if geometry else None,
             description=description,
             stopped=stopped,
         )
@@ -81,14 +84,19 @@ class SourceCalls(Calls):
         *,
         parameters: Parameters | None = None,
         pipeline: str | None = None,
+        geometry: CloudGeometry | None = None,
         description: str | None = None,
         clear_features: bool = False,
     ) -> Source:
-        """Change a source. Parameters that are not given stay; the pipeline "" is none."""
+        """Change a source. Parameters that are not given stay; the pipeline "" is none.
+
+        A geometry replaces the whole earlier one.
+        """
         changed = changes(
             {"features": clear_features},
             parameters=parameter_messages(parameters) or None,
             pipeline=pipeline,
+            geometry=geometry.message() if geometry else None,
             description=description,
         )
         request = pb.UpdateSourceRequest(name=name, **changed)
@@ -157,13 +165,22 @@ class SourceCalls(Calls):
         image: ImageLike | None = None,
         *,
         ranges: NDArray[Any] | Pixels | None = None,
+        cloud: CloudLike | None = None,
+        geometry: CloudGeometry | None = None,
         capture_time: datetime | None = None,
     ) -> FrameInfo:
-        """Give a frame to a source whose driver is "push". `ranges` is depth or XYZ, in mm."""
+        """Give a frame to a source whose driver is "push". `ranges` is depth or XYZ, in mm.
+
+        In its place, `cloud` takes any array or file that `find3d` does, with its own `geometry`.
+        """
         request = pb.PushFramesRequest(source=source, range=range_message(ranges))
         if capture_time is not None:
             request.capture_time.FromDatetime(capture_time.astimezone())
         pieces = [] if image is None else image_field(request.IMAGE_FIELD_NUMBER, image)
+        if geometry is not None:
+            request.cloud.geometry.CopyFrom(geometry.message())
+        if cloud is not None:
+            pieces += cloud_field(request.CLOUD_FIELD_NUMBER, cloud)
         requests = iter([b"".join([request.SerializeToString(), *pieces])])
         responses: list[pb.PushFramesResponse] = []
         await self._transport.call_each(

@@ -11,6 +11,7 @@ from teachline.client.errors import TeachlineError
 from teachline.v1 import (
     acquisition_pb2_grpc,
     classifier_pb2_grpc,
+    find3d_pb2,
     learn_pb2_grpc,
     preprocess_pb2_grpc,
     read_pb2,
@@ -28,6 +29,11 @@ _OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.max_reconnect_backoff_ms", 1000),
 ]
+_SEARCHES = (
+    ("Search", "Find", search_pb2.FindResponse),
+    ("Search", "Read", read_pb2.ReadResponse),
+    ("Find3D", "Find3D", find3d_pb2.Find3DResponse),
+)
 
 
 class Transport(ABC):
@@ -46,11 +52,11 @@ class Transport(ABC):
             "/teachline.v1.AcquisitionService/PushFrames", None, PushFramesResponse.FromString
         )
         self.searches, self.streams, self.watches = {}, {}, {}
-        for name, response in (("Find", search_pb2.FindResponse), ("Read", read_pb2.ReadResponse)):
-            path = f"/teachline.v1.SearchService/{name}"
+        for service, name, response in _SEARCHES:
+            path = f"/teachline.v1.{service}Service/{name}"
             self.searches[name] = channel.unary_unary(path, None, response.FromString)
             self.streams[name] = channel.stream_stream(f"{path}Stream", None, response.FromString)
-            watch = f"/teachline.v1.SearchService/Watch{name}"
+            watch = f"/teachline.v1.{service}Service/Watch{name}"
             self.watches[name] = channel.unary_stream(watch, None, response.FromString)
 
     @abstractmethod

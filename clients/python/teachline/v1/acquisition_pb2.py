@@ -25,6 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from teachline.v1 import cloud_pb2 as teachline_dot_v1_dot_cloud__pb2
 from teachline.v1 import error_pb2 as teachline_dot_v1_dot_error__pb2
 from teachline.v1 import frame_pb2 as teachline_dot_v1_dot_frame__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
@@ -33,7 +34,7 @@ from teachline.v1 import source_pb2 as teachline_dot_v1_dot_source__pb2
 from teachline.v1 import stream_pb2 as teachline_dot_v1_dot_stream__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eteachline/v1/acquisition.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x18teachline/v1/image.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x19teachline/v1/source.proto\x1a\x19teachline/v1/stream.proto\";\n\x12ListDriversRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListDriversResponse\x12%\n\x07\x64rivers\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Driver\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"(\n\x16\x44iscoverDevicesRequest\x12\x0e\n\x06\x64river\x18\x01 \x01(\t\"@\n\x17\x44iscoverDevicesResponse\x12%\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Device\"\x83\x02\n\x13\x43reateSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x0e\n\x06\x64river\x18\x03 \x01(\t\x12\x45\n\nparameters\x18\x04 \x03(\x0b\x32\x31.teachline.v1.CreateSourceRequest.ParametersEntry\x12\x10\n\x08pipeline\x18\x05 \x01(\t\x12\x0f\n\x07stopped\x18\x06 \x01(\x08\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\" \n\x10GetSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12ListSourcesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListSourcesResponse\x12%\n\x07sources\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x93\x02\n\x13UpdateSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x45\n\nparameters\x18\x04 \x03(\x0b\x32\x31.teachline.v1.UpdateSourceRequest.ParametersEntry\x12\x10\n\x08pipeline\x18\x05 \x01(\t\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\"#\n\x13\x44\x65leteSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12StartSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"!\n\x11StopSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"[\n\x13ListFeaturesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\r\n\x05names\x18\x04 \x03(\t\"X\n\x14ListFeaturesResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x15.teachline.v1.Feature\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"P\n\x12SetFeaturesRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12*\n\x06values\x18\x02 \x03(\x0b\x32\x1a.teachline.v1.FeatureValue\">\n\x13SetFeaturesResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x15.teachline.v1.Feature\" \n\x0eTriggerRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\"%\n\x0fTriggerResponse\x12\x12\n\ntrigger_id\x18\x01 \x01(\x04\"8\n\x0bGrabRequest\x12)\n\x06source\x18\x01 \x01(\x0b\x32\x19.teachline.v1.SourceInput\"O\n\x14\x44ownloadFrameRequest\x12\x10\n\x08\x66rame_id\x18\x01 \x01(\x04\x12%\n\x04view\x18\x02 \x01(\x0b\x32\x17.teachline.v1.FrameView\"\x8f\x01\n\x13StreamFramesRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12%\n\x04view\x18\x02 \x01(\x0b\x32\x17.teachline.v1.FrameView\x12,\n\x07options\x18\x03 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12\x13\n\x0bmax_rate_hz\x18\x04 \x01(\x01\"\xa3\x01\n\x11PushFramesRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\'\n\x05image\x18\x02 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12#\n\x05range\x18\x03 \x01(\x0b\x32\x14.teachline.v1.Pixels\x12\x30\n\x0c\x63\x61pture_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"`\n\x12PushFramesResponse\x12&\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x17.teachline.v1.FrameInfo\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x13.teachline.v1.Error2\xf0\t\n\x12\x41\x63quisitionService\x12R\n\x0bListDrivers\x12 .teachline.v1.ListDriversRequest\x1a!.teachline.v1.ListDriversResponse\x12^\n\x0f\x44iscoverDevices\x12$.teachline.v1.DiscoverDevicesRequest\x1a%.teachline.v1.DiscoverDevicesResponse\x12G\n\x0c\x43reateSource\x12!.teachline.v1.CreateSourceRequest\x1a\x14.teachline.v1.Source\x12\x41\n\tGetSource\x12\x1e.teachline.v1.GetSourceRequest\x1a\x14.teachline.v1.Source\x12R\n\x0bListSources\x12 .teachline.v1.ListSourcesRequest\x1a!.teachline.v1.ListSourcesResponse\x12G\n\x0cUpdateSource\x12!.teachline.v1.UpdateSourceRequest\x1a\x14.teachline.v1.Source\x12I\n\x0c\x44\x65leteSource\x12!.teachline.v1.DeleteSourceRequest\x1a\x16.google.protobuf.Empty\x12\x45\n\x0bStartSource\x12 .teachline.v1.StartSourceRequest\x1a\x14.teachline.v1.Source\x12\x43\n\nStopSource\x12\x1f.teachline.v1.StopSourceRequest\x1a\x14.teachline.v1.Source\x12U\n\x0cListFeatures\x12!.teachline.v1.ListFeaturesRequest\x1a\".teachline.v1.ListFeaturesResponse\x12R\n\x0bSetFeatures\x12 .teachline.v1.SetFeaturesRequest\x1a!.teachline.v1.SetFeaturesResponse\x12\x46\n\x07Trigger\x12\x1c.teachline.v1.TriggerRequest\x1a\x1d.teachline.v1.TriggerResponse\x12:\n\x04Grab\x12\x19.teachline.v1.GrabRequest\x1a\x17.teachline.v1.FrameInfo\x12Q\n\rDownloadFrame\x12\".teachline.v1.DownloadFrameRequest\x1a\x1a.teachline.v1.PictureChunk0\x01\x12O\n\x0cStreamFrames\x12!.teachline.v1.StreamFramesRequest\x1a\x1a.teachline.v1.PictureChunk0\x01\x12S\n\nPushFrames\x12\x1f.teachline.v1.PushFramesRequest\x1a .teachline.v1.PushFramesResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eteachline/v1/acquisition.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/cloud.proto\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x18teachline/v1/image.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x19teachline/v1/source.proto\x1a\x19teachline/v1/stream.proto\";\n\x12ListDriversRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListDriversResponse\x12%\n\x07\x64rivers\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Driver\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"(\n\x16\x44iscoverDevicesRequest\x12\x0e\n\x06\x64river\x18\x01 \x01(\t\"@\n\x17\x44iscoverDevicesResponse\x12%\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Device\"\xb2\x02\n\x13\x43reateSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x0e\n\x06\x64river\x18\x03 \x01(\t\x12\x45\n\nparameters\x18\x04 \x03(\x0b\x32\x31.teachline.v1.CreateSourceRequest.ParametersEntry\x12\x10\n\x08pipeline\x18\x05 \x01(\t\x12\x0f\n\x07stopped\x18\x06 \x01(\x08\x12-\n\x08geometry\x18\x07 \x01(\x0b\x32\x1b.teachline.v1.CloudGeometry\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\" \n\x10GetSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12ListSourcesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x13ListSourcesResponse\x12%\n\x07sources\x18\x01 \x03(\x0b\x32\x14.teachline.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xc2\x02\n\x13UpdateSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x45\n\nparameters\x18\x04 \x03(\x0b\x32\x31.teachline.v1.UpdateSourceRequest.ParametersEntry\x12\x10\n\x08pipeline\x18\x05 \x01(\t\x12-\n\x08geometry\x18\x06 \x01(\x0b\x32\x1b.teachline.v1.CloudGeometry\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\"#\n\x13\x44\x65leteSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12StartSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"!\n\x11StopSourceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"[\n\x13ListFeaturesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\r\n\x05names\x18\x04 \x03(\t\"X\n\x14ListFeaturesResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x15.teachline.v1.Feature\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"P\n\x12SetFeaturesRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12*\n\x06values\x18\x02 \x03(\x0b\x32\x1a.teachline.v1.FeatureValue\">\n\x13SetFeaturesResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x15.teachline.v1.Feature\" \n\x0eTriggerRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\"%\n\x0fTriggerResponse\x12\x12\n\ntrigger_id\x18\x01 \x01(\x04\"8\n\x0bGrabRequest\x12)\n\x06source\x18\x01 \x01(\x0b\x32\x19.teachline.v1.SourceInput\"O\n\x14\x44ownloadFrameRequest\x12\x10\n\x08\x66rame_id\x18\x01 \x01(\x04\x12%\n\x04view\x18\x02 \x01(\x0b\x32\x17.teachline.v1.FrameView\"\x8f\x01\n\x13StreamFramesRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12%\n\x04view\x18\x02 \x01(\x0b\x32\x17.teachline.v1.FrameView\x12,\n\x07options\x18\x03 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12\x13\n\x0bmax_rate_hz\x18\x04 \x01(\x01\"\xcc\x01\n\x11PushFramesRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\'\n\x05image\x18\x02 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12#\n\x05range\x18\x03 \x01(\x0b\x32\x14.teachline.v1.Pixels\x12\x30\n\x0c\x63\x61pture_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x05\x63loud\x18\x05 \x01(\x0b\x32\x18.teachline.v1.CloudInput\"`\n\x12PushFramesResponse\x12&\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x17.teachline.v1.FrameInfo\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x13.teachline.v1.Error2\xf0\t\n\x12\x41\x63quisitionService\x12R\n\x0bListDrivers\x12 .teachline.v1.ListDriversRequest\x1a!.teachline.v1.ListDriversResponse\x12^\n\x0f\x44iscoverDevices\x12$.teachline.v1.DiscoverDevicesRequest\x1a%.teachline.v1.DiscoverDevicesResponse\x12G\n\x0c\x43reateSource\x12!.teachline.v1.CreateSourceRequest\x1a\x14.teachline.v1.Source\x12\x41\n\tGetSource\x12\x1e.teachline.v1.GetSourceRequest\x1a\x14.teachline.v1.Source\x12R\n\x0bListSources\x12 .teachline.v1.ListSourcesRequest\x1a!.teachline.v1.ListSourcesResponse\x12G\n\x0cUpdateSource\x12!.teachline.v1.UpdateSourceRequest\x1a\x14.teachline.v1.Source\x12I\n\x0c\x44\x65leteSource\x12!.teachline.v1.DeleteSourceRequest\x1a\x16.google.protobuf.Empty\x12\x45\n\x0bStartSource\x12 .teachline.v1.StartSourceRequest\x1a\x14.teachline.v1.Source\x12\x43\n\nStopSource\x12\x1f.teachline.v1.StopSourceRequest\x1a\x14.teachline.v1.Source\x12U\n\x0cListFeatures\x12!.teachline.v1.ListFeaturesRequest\x1a\".teachline.v1.ListFeaturesResponse\x12R\n\x0bSetFeatures\x12 .teachline.v1.SetFeaturesRequest\x1a!.teachline.v1.SetFeaturesResponse\x12\x46\n\x07Trigger\x12\x1c.teachline.v1.TriggerRequest\x1a\x1d.teachline.v1.TriggerResponse\x12:\n\x04Grab\x12\x19.teachline.v1.GrabRequest\x1a\x17.teachline.v1.FrameInfo\x12Q\n\rDownloadFrame\x12\".teachline.v1.DownloadFrameRequest\x1a\x1a.teachline.v1.PictureChunk0\x01\x12O\n\x0cStreamFrames\x12!.teachline.v1.StreamFramesRequest\x1a\x1a.teachline.v1.PictureChunk0\x01\x12S\n\nPushFrames\x12\x1f.teachline.v1.PushFramesRequest\x1a .teachline.v1.PushFramesResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,56 +45,56 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATESOURCEREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_UPDATESOURCEREQUEST_PARAMETERSENTRY']._loaded_options = None
   _globals['_UPDATESOURCEREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_LISTDRIVERSREQUEST']._serialized_start=307
-  _globals['_LISTDRIVERSREQUEST']._serialized_end=366
-  _globals['_LISTDRIVERSRESPONSE']._serialized_start=368
-  _globals['_LISTDRIVERSRESPONSE']._serialized_end=453
-  _globals['_DISCOVERDEVICESREQUEST']._serialized_start=455
-  _globals['_DISCOVERDEVICESREQUEST']._serialized_end=495
-  _globals['_DISCOVERDEVICESRESPONSE']._serialized_start=497
-  _globals['_DISCOVERDEVICESRESPONSE']._serialized_end=561
-  _globals['_CREATESOURCEREQUEST']._serialized_start=564
-  _globals['_CREATESOURCEREQUEST']._serialized_end=823
-  _globals['_CREATESOURCEREQUEST_PARAMETERSENTRY']._serialized_start=744
-  _globals['_CREATESOURCEREQUEST_PARAMETERSENTRY']._serialized_end=823
-  _globals['_GETSOURCEREQUEST']._serialized_start=825
-  _globals['_GETSOURCEREQUEST']._serialized_end=857
-  _globals['_LISTSOURCESREQUEST']._serialized_start=859
-  _globals['_LISTSOURCESREQUEST']._serialized_end=918
-  _globals['_LISTSOURCESRESPONSE']._serialized_start=920
-  _globals['_LISTSOURCESRESPONSE']._serialized_end=1005
-  _globals['_UPDATESOURCEREQUEST']._serialized_start=1008
-  _globals['_UPDATESOURCEREQUEST']._serialized_end=1283
-  _globals['_UPDATESOURCEREQUEST_PARAMETERSENTRY']._serialized_start=744
-  _globals['_UPDATESOURCEREQUEST_PARAMETERSENTRY']._serialized_end=823
-  _globals['_DELETESOURCEREQUEST']._serialized_start=1285
-  _globals['_DELETESOURCEREQUEST']._serialized_end=1320
-  _globals['_STARTSOURCEREQUEST']._serialized_start=1322
-  _globals['_STARTSOURCEREQUEST']._serialized_end=1356
-  _globals['_STOPSOURCEREQUEST']._serialized_start=1358
-  _globals['_STOPSOURCEREQUEST']._serialized_end=1391
-  _globals['_LISTFEATURESREQUEST']._serialized_start=1393
-  _globals['_LISTFEATURESREQUEST']._serialized_end=1484
-  _globals['_LISTFEATURESRESPONSE']._serialized_start=1486
-  _globals['_LISTFEATURESRESPONSE']._serialized_end=1574
-  _globals['_SETFEATURESREQUEST']._serialized_start=1576
-  _globals['_SETFEATURESREQUEST']._serialized_end=1656
-  _globals['_SETFEATURESRESPONSE']._serialized_start=1658
-  _globals['_SETFEATURESRESPONSE']._serialized_end=1720
-  _globals['_TRIGGERREQUEST']._serialized_start=1722
-  _globals['_TRIGGERREQUEST']._serialized_end=1754
-  _globals['_TRIGGERRESPONSE']._serialized_start=1756
-  _globals['_TRIGGERRESPONSE']._serialized_end=1793
-  _globals['_GRABREQUEST']._serialized_start=1795
-  _globals['_GRABREQUEST']._serialized_end=1851
-  _globals['_DOWNLOADFRAMEREQUEST']._serialized_start=1853
-  _globals['_DOWNLOADFRAMEREQUEST']._serialized_end=1932
-  _globals['_STREAMFRAMESREQUEST']._serialized_start=1935
-  _globals['_STREAMFRAMESREQUEST']._serialized_end=2078
-  _globals['_PUSHFRAMESREQUEST']._serialized_start=2081
-  _globals['_PUSHFRAMESREQUEST']._serialized_end=2244
-  _globals['_PUSHFRAMESRESPONSE']._serialized_start=2246
-  _globals['_PUSHFRAMESRESPONSE']._serialized_end=2342
-  _globals['_ACQUISITIONSERVICE']._serialized_start=2345
-  _globals['_ACQUISITIONSERVICE']._serialized_end=3609
+  _globals['_LISTDRIVERSREQUEST']._serialized_start=333
+  _globals['_LISTDRIVERSREQUEST']._serialized_end=392
+  _globals['_LISTDRIVERSRESPONSE']._serialized_start=394
+  _globals['_LISTDRIVERSRESPONSE']._serialized_end=479
+  _globals['_DISCOVERDEVICESREQUEST']._serialized_start=481
+  _globals['_DISCOVERDEVICESREQUEST']._serialized_end=521
+  _globals['_DISCOVERDEVICESRESPONSE']._serialized_start=523
+  _globals['_DISCOVERDEVICESRESPONSE']._serialized_end=587
+  _globals['_CREATESOURCEREQUEST']._serialized_start=590
+  _globals['_CREATESOURCEREQUEST']._serialized_end=896
+  _globals['_CREATESOURCEREQUEST_PARAMETERSENTRY']._serialized_start=817
+  _globals['_CREATESOURCEREQUEST_PARAMETERSENTRY']._serialized_end=896
+  _globals['_GETSOURCEREQUEST']._serialized_start=898
+  _globals['_GETSOURCEREQUEST']._serialized_end=930
+  _globals['_LISTSOURCESREQUEST']._serialized_start=932
+  _globals['_LISTSOURCESREQUEST']._serialized_end=991
+  _globals['_LISTSOURCESRESPONSE']._serialized_start=993
+  _globals['_LISTSOURCESRESPONSE']._serialized_end=1078
+  _globals['_UPDATESOURCEREQUEST']._serialized_start=1081
+  _globals['_UPDATESOURCEREQUEST']._serialized_end=1403
+  _globals['_UPDATESOURCEREQUEST_PARAMETERSENTRY']._serialized_start=817
+  _globals['_UPDATESOURCEREQUEST_PARAMETERSENTRY']._serialized_end=896
+  _globals['_DELETESOURCEREQUEST']._serialized_start=1405
+  _globals['_DELETESOURCEREQUEST']._serialized_end=1440
+  _globals['_STARTSOURCEREQUEST']._serialized_start=1442
+  _globals['_STARTSOURCEREQUEST']._serialized_end=1476
+  _globals['_STOPSOURCEREQUEST']._serialized_start=1478
+  _globals['_STOPSOURCEREQUEST']._serialized_end=1511
+  _globals['_LISTFEATURESREQUEST']._serialized_start=1513
+  _globals['_LISTFEATURESREQUEST']._serialized_end=1604
+  _globals['_LISTFEATURESRESPONSE']._serialized_start=1606
+  _globals['_LISTFEATURESRESPONSE']._serialized_end=1694
+  _globals['_SETFEATURESREQUEST']._serialized_start=1696
+  _globals['_SETFEATURESREQUEST']._serialized_end=1776
+  _globals['_SETFEATURESRESPONSE']._serialized_start=1778
+  _globals['_SETFEATURESRESPONSE']._serialized_end=1840
+  _globals['_TRIGGERREQUEST']._serialized_start=1842
+  _globals['_TRIGGERREQUEST']._serialized_end=1874
+  _globals['_TRIGGERRESPONSE']._serialized_start=1876
+  _globals['_TRIGGERRESPONSE']._serialized_end=1913
+  _globals['_GRABREQUEST']._serialized_start=1915
+  _globals['_GRABREQUEST']._serialized_end=1971
+  _globals['_DOWNLOADFRAMEREQUEST']._serialized_start=1973
+  _globals['_DOWNLOADFRAMEREQUEST']._serialized_end=2052
+  _globals['_STREAMFRAMESREQUEST']._serialized_start=2055
+  _globals['_STREAMFRAMESREQUEST']._serialized_end=2198
+  _globals['_PUSHFRAMESREQUEST']._serialized_start=2201
+  _globals['_PUSHFRAMESREQUEST']._serialized_end=2405
+  _globals['_PUSHFRAMESRESPONSE']._serialized_start=2407
+  _globals['_PUSHFRAMESRESPONSE']._serialized_end=2503
+  _globals['_ACQUISITIONSERVICE']._serialized_start=2506
+  _globals['_ACQUISITIONSERVICE']._serialized_end=3770
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from teachline.v1 import cloud_pb2 as _cloud_pb2
 from teachline.v1 import error_pb2 as _error_pb2
 from teachline.v1 import frame_pb2 as _frame_pb2
 from teachline.v1 import image_pb2 as _image_pb2
@@ -159,6 +160,7 @@ class CreateSourceRequest(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     PIPELINE_FIELD_NUMBER: _builtins.int
     STOPPED_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name that no source has."""
     description: _builtins.str
@@ -173,6 +175,10 @@ class CreateSourceRequest(_message.Message):
     def parameters(self) -> _containers.MessageMap[_builtins.str, _parameters_pb2.ParameterValue]:
         """Overrides of the driver's defaults. Unknown keys are refused."""
 
+    @_builtins.property
+    def geometry(self) -> _cloud_pb2.CloudGeometry:
+        """How its range data becomes millimetres, so that no search needs to say it. May be unset."""
+
     def __init__(
         self,
         *,
@@ -182,10 +188,11 @@ class CreateSourceRequest(_message.Message):
         parameters: _abc.Mapping[_builtins.str, _parameters_pb2.ParameterValue] | None = ...,
         pipeline: _builtins.str = ...,
         stopped: _builtins.bool = ...,
+        geometry: _cloud_pb2.CloudGeometry | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["geometry", b"geometry"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "driver", b"driver", "name", b"name", "parameters", b"parameters", "pipeline", b"pipeline", "stopped", b"stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "driver", b"driver", "geometry", b"geometry", "name", b"name", "parameters", b"parameters", "pipeline", b"pipeline", "stopped", b"stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -299,6 +306,7 @@ class UpdateSourceRequest(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     PIPELINE_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Name of the source."""
     description: _builtins.str
@@ -307,13 +315,17 @@ class UpdateSourceRequest(_message.Message):
     """Name of a pipeline, which must fit the source's frames. Empty means none."""
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """What to change, at least one of: description, parameters, pipeline, features. Naming features
-        forgets those that were set.
+        """What to change, at least one of: description, parameters, pipeline, geometry, features. Naming
+        features forgets those that were set.
         """
 
     @_builtins.property
     def parameters(self) -> _containers.MessageMap[_builtins.str, _parameters_pb2.ParameterValue]:
         """The parameters to change. The others stay, and so does one that is sent as it was shown."""
+
+    @_builtins.property
+    def geometry(self) -> _cloud_pb2.CloudGeometry:
+        """Replaces the whole geometry, for the frames from now on. Unset means none."""
 
     def __init__(
         self,
@@ -323,10 +335,11 @@ class UpdateSourceRequest(_message.Message):
         description: _builtins.str = ...,
         parameters: _abc.Mapping[_builtins.str, _parameters_pb2.ParameterValue] | None = ...,
         pipeline: _builtins.str = ...,
+        geometry: _cloud_pb2.CloudGeometry | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["update_mask", b"update_mask"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["geometry", b"geometry", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name", "parameters", b"parameters", "pipeline", b"pipeline", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "geometry", b"geometry", "name", b"name", "parameters", b"parameters", "pipeline", b"pipeline", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -658,6 +671,7 @@ class PushFramesRequest(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     RANGE_FIELD_NUMBER: _builtins.int
     CAPTURE_TIME_FIELD_NUMBER: _builtins.int
+    CLOUD_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     @_builtins.property
@@ -672,6 +686,10 @@ class PushFramesRequest(_message.Message):
     def capture_time(self) -> _timestamp_pb2.Timestamp:
         """When it was captured, on the server's clock. Unset, or a later time, means on arrival."""
 
+    @_builtins.property
+    def cloud(self) -> _cloud_pb2.CloudInput:
+        """In place of `range`: range data as `pixels` or as a file, with any geometry of its own."""
+
     def __init__(
         self,
         *,
@@ -679,10 +697,11 @@ class PushFramesRequest(_message.Message):
         image: _image_pb2.ImageInput | None = ...,
         range: _image_pb2.Pixels | None = ...,
         capture_time: _timestamp_pb2.Timestamp | None = ...,
+        cloud: _cloud_pb2.CloudInput | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["capture_time", b"capture_time", "image", b"image", "range", b"range"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["capture_time", b"capture_time", "cloud", b"cloud", "image", b"image", "range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capture_time", b"capture_time", "image", b"image", "range", b"range", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capture_time", b"capture_time", "cloud", b"cloud", "image", b"image", "range", b"range", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -34,6 +34,8 @@ class _TaskEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Task.ValueType],
     """Poses of parts in an image."""
     TASK_READ: _Task.ValueType  # 2
     """Lines of text in an image."""
+    TASK_FIND3D: _Task.ValueType  # 3
+    """Poses of parts in a point cloud."""
 
 class Task(_Task, metaclass=_TaskEnumTypeWrapper):
     """A kind of question that a classifier answers."""
@@ -44,6 +46,8 @@ TASK_FIND: Task.ValueType  # 1
 """Poses of parts in an image."""
 TASK_READ: Task.ValueType  # 2
 """Lines of text in an image."""
+TASK_FIND3D: Task.ValueType  # 3
+"""Poses of parts in a point cloud."""
 Global___Task: _TypeAlias = Task  # noqa: Y015
 
 @_typing.final

@@ -203,7 +203,7 @@ class CloudInput(_message.Message):
     GEOMETRY_FIELD_NUMBER: _builtins.int
     encoded: _builtins.bytes
     """A whole file. Points: PCD, PLY, or TIFF of three floats a pixel. Depths or heights: 16-bit
-    PNG or PGM, or TIFF of 16 bits or more.
+    PNG or PGM, or TIFF of 16 bits or more. Either: NumPy's .npy.
     """
     frame_id: _builtins.int
     """The range data of a recent frame, by its id."""

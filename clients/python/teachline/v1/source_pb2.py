@@ -23,12 +23,13 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from teachline.v1 import cloud_pb2 as teachline_dot_v1_dot_cloud__pb2
 from teachline.v1 import error_pb2 as teachline_dot_v1_dot_error__pb2
 from teachline.v1 import frame_pb2 as teachline_dot_v1_dot_frame__pb2
 from teachline.v1 import parameters_pb2 as teachline_dot_v1_dot_parameters__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19teachline/v1/source.proto\x12\x0cteachline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x1dteachline/v1/parameters.proto\"X\n\x06\x44river\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12/\n\nparameters\x18\x03 \x03(\x0b\x32\x1b.teachline.v1.ParameterSpec\"\xa8\x01\n\x06\x44\x65vice\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x38\n\nparameters\x18\x02 \x03(\x0b\x32$.teachline.v1.Device.ParametersEntry\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\"h\n\x0cSourceCounts\x12\x0e\n\x06\x66rames\x18\x01 \x01(\x04\x12\x12\n\nincomplete\x18\x02 \x01(\x04\x12\x0f\n\x07\x64ropped\x18\x03 \x01(\x04\x12\x0f\n\x07skipped\x18\x04 \x01(\x04\x12\x12\n\nreconnects\x18\x05 \x01(\x04\"\xbb\x04\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x0e\n\x06\x64river\x18\x03 \x01(\t\x12\x38\n\nparameters\x18\x04 \x03(\x0b\x32$.teachline.v1.Source.ParametersEntry\x12\x10\n\x08pipeline\x18\x05 \x01(\t\x12(\n\x05state\x18\x06 \x01(\x0e\x32\x19.teachline.v1.SourceState\x12\"\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x13.teachline.v1.Error\x12*\n\x07trigger\x18\x08 \x01(\x0e\x32\x19.teachline.v1.TriggerMode\x12*\n\x06\x63ounts\x18\t \x01(\x0b\x32\x1a.teachline.v1.SourceCounts\x12+\n\nlast_frame\x18\n \x01(\x0b\x32\x17.teachline.v1.FrameInfo\x12,\n\x08\x66\x65\x61tures\x18\x0b \x03(\x0b\x32\x1a.teachline.v1.FeatureValue\x12/\n\x0b\x63reate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\"\xf9\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x04type\x18\x02 \x01(\x0e\x32\x1b.teachline.v1.ParameterType\x12+\n\x05value\x18\x03 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue\x12\x10\n\x08writable\x18\x04 \x01(\x08\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x0c\n\x04unit\x18\x06 \x01(\t\x12\x14\n\x07minimum\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07maximum\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x63hoices\x18\t \x03(\tB\n\n\x08_minimumB\n\n\x08_maximum\"I\n\x0c\x46\x65\x61tureValue\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue*\xc2\x01\n\x0bSourceState\x12\x1c\n\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x18\n\x14SOURCE_STATE_STOPPED\x10\x01\x12\x19\n\x15SOURCE_STATE_STARTING\x10\x02\x12\x18\n\x14SOURCE_STATE_RUNNING\x10\x03\x12\x15\n\x11SOURCE_STATE_LOST\x10\x04\x12\x16\n\x12SOURCE_STATE_ENDED\x10\x05\x12\x17\n\x13SOURCE_STATE_FAILED\x10\x06*|\n\x0bTriggerMode\x12\x1c\n\x18TRIGGER_MODE_UNSPECIFIED\x10\x00\x12\x19\n\x15TRIGGER_MODE_FREE_RUN\x10\x01\x12\x19\n\x15TRIGGER_MODE_SOFTWARE\x10\x02\x12\x19\n\x15TRIGGER_MODE_HARDWARE\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19teachline/v1/source.proto\x12\x0cteachline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/cloud.proto\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x1dteachline/v1/parameters.proto\"X\n\x06\x44river\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12/\n\nparameters\x18\x03 \x03(\x0b\x32\x1b.teachline.v1.ParameterSpec\"\xa8\x01\n\x06\x44\x65vice\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x38\n\nparameters\x18\x02 \x03(\x0b\x32$.teachline.v1.Device.ParametersEntry\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\"h\n\x0cSourceCounts\x12\x0e\n\x06\x66rames\x18\x01 \x01(\x04\x12\x12\n\nincomplete\x18\x02 \x01(\x04\x12\x0f\n\x07\x64ropped\x18\x03 \x01(\x04\x12\x0f\n\x07skipped\x18\x04 \x01(\x04\x12\x12\n\nreconnects\x18\x05 \x01(\x04\"\xea\x04\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x0e\n\x06\x64river\x18\x03 \x01(\t\x12\x38\n\nparameters\x18\x04 \x03(\x0b\x32$.teachline.v1.Source.ParametersEntry\x12\x10\n\x08pipeline\x18\x05 \x01(\t\x12(\n\x05state\x18\x06 \x01(\x0e\x32\x19.teachline.v1.SourceState\x12\"\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x13.teachline.v1.Error\x12*\n\x07trigger\x18\x08 \x01(\x0e\x32\x19.teachline.v1.TriggerMode\x12*\n\x06\x63ounts\x18\t \x01(\x0b\x32\x1a.teachline.v1.SourceCounts\x12+\n\nlast_frame\x18\n \x01(\x0b\x32\x17.teachline.v1.FrameInfo\x12,\n\x08\x66\x65\x61tures\x18\x0b \x03(\x0b\x32\x1a.teachline.v1.FeatureValue\x12/\n\x0b\x63reate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x08geometry\x18\x0e \x01(\x0b\x32\x1b.teachline.v1.CloudGeometry\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\"\xf9\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x04type\x18\x02 \x01(\x0e\x32\x1b.teachline.v1.ParameterType\x12+\n\x05value\x18\x03 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue\x12\x10\n\x08writable\x18\x04 \x01(\x08\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x0c\n\x04unit\x18\x06 \x01(\t\x12\x14\n\x07minimum\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07maximum\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x63hoices\x18\t \x03(\tB\n\n\x08_minimumB\n\n\x08_maximum\"I\n\x0c\x46\x65\x61tureValue\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue*\xc2\x01\n\x0bSourceState\x12\x1c\n\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x18\n\x14SOURCE_STATE_STOPPED\x10\x01\x12\x19\n\x15SOURCE_STATE_STARTING\x10\x02\x12\x18\n\x14SOURCE_STATE_RUNNING\x10\x03\x12\x15\n\x11SOURCE_STATE_LOST\x10\x04\x12\x16\n\x12SOURCE_STATE_ENDED\x10\x05\x12\x17\n\x13SOURCE_STATE_FAILED\x10\x06*|\n\x0bTriggerMode\x12\x1c\n\x18TRIGGER_MODE_UNSPECIFIED\x10\x00\x12\x19\n\x15TRIGGER_MODE_FREE_RUN\x10\x01\x12\x19\n\x15TRIGGER_MODE_SOFTWARE\x10\x02\x12\x19\n\x15TRIGGER_MODE_HARDWARE\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,24 +40,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DEVICE_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_SOURCE_PARAMETERSENTRY']._loaded_options = None
   _globals['_SOURCE_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_SOURCESTATE']._serialized_start=1428
-  _globals['_SOURCESTATE']._serialized_end=1622
-  _globals['_TRIGGERMODE']._serialized_start=1624
-  _globals['_TRIGGERMODE']._serialized_end=1748
-  _globals['_DRIVER']._serialized_start=159
-  _globals['_DRIVER']._serialized_end=247
-  _globals['_DEVICE']._serialized_start=250
-  _globals['_DEVICE']._serialized_end=418
-  _globals['_DEVICE_PARAMETERSENTRY']._serialized_start=339
-  _globals['_DEVICE_PARAMETERSENTRY']._serialized_end=418
-  _globals['_SOURCECOUNTS']._serialized_start=420
-  _globals['_SOURCECOUNTS']._serialized_end=524
-  _globals['_SOURCE']._serialized_start=527
-  _globals['_SOURCE']._serialized_end=1098
-  _globals['_SOURCE_PARAMETERSENTRY']._serialized_start=339
-  _globals['_SOURCE_PARAMETERSENTRY']._serialized_end=418
-  _globals['_FEATURE']._serialized_start=1101
-  _globals['_FEATURE']._serialized_end=1350
-  _globals['_FEATUREVALUE']._serialized_start=1352
-  _globals['_FEATUREVALUE']._serialized_end=1425
+  _globals['_SOURCESTATE']._serialized_start=1501
+  _globals['_SOURCESTATE']._serialized_end=1695
+  _globals['_TRIGGERMODE']._serialized_start=1697
+  _globals['_TRIGGERMODE']._serialized_end=1821
+  _globals['_DRIVER']._serialized_start=185
+  _globals['_DRIVER']._serialized_end=273
+  _globals['_DEVICE']._serialized_start=276
+  _globals['_DEVICE']._serialized_end=444
+  _globals['_DEVICE_PARAMETERSENTRY']._serialized_start=365
+  _globals['_DEVICE_PARAMETERSENTRY']._serialized_end=444
+  _globals['_SOURCECOUNTS']._serialized_start=446
+  _globals['_SOURCECOUNTS']._serialized_end=550
+  _globals['_SOURCE']._serialized_start=553
+  _globals['_SOURCE']._serialized_end=1171
+  _globals['_SOURCE_PARAMETERSENTRY']._serialized_start=365
+  _globals['_SOURCE_PARAMETERSENTRY']._serialized_end=444
+  _globals['_FEATURE']._serialized_start=1174
+  _globals['_FEATURE']._serialized_end=1423
+  _globals['_FEATUREVALUE']._serialized_start=1425
+  _globals['_FEATUREVALUE']._serialized_end=1498
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from teachline.v1 import cloud_pb2 as _cloud_pb2
 from teachline.v1 import error_pb2 as _error_pb2
 from teachline.v1 import frame_pb2 as _frame_pb2
 from teachline.v1 import parameters_pb2 as _parameters_pb2
@@ -250,6 +251,7 @@ class Source(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique on the server: 1 to 128 characters, no control characters, no space at either end."""
     description: _builtins.str
@@ -290,6 +292,10 @@ class Source(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When its settings last changed."""
 
+    @_builtins.property
+    def geometry(self) -> _cloud_pb2.CloudGeometry:
+        """How its range data becomes millimetres, where a frame does not say. Unset means unknown."""
+
     def __init__(
         self,
         *,
@@ -306,10 +312,11 @@ class Source(_message.Message):
         features: _abc.Iterable[Global___FeatureValue] | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        geometry: _cloud_pb2.CloudGeometry | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "error", b"error", "last_frame", b"last_frame", "update_time", b"update_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "error", b"error", "geometry", b"geometry", "last_frame", b"last_frame", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "description", b"description", "driver", b"driver", "error", b"error", "features", b"features", "last_frame", b"last_frame", "name", b"name", "parameters", b"parameters", "pipeline", b"pipeline", "state", b"state", "trigger", b"trigger", "update_time", b"update_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "description", b"description", "driver", b"driver", "error", b"error", "features", b"features", "geometry", b"geometry", "last_frame", b"last_frame", "name", b"name", "parameters", b"parameters", "pipeline", b"pipeline", "state", b"state", "trigger", b"trigger", "update_time", b"update_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teachline.server import images
-from teachline.server.clouds.geometry import Geometry
+from teachline.server.clouds.geometry import Geometry, RangeData
+from teachline.server.clouds.npy import read_npy
 from teachline.server.clouds.pcd import read_pcd
 from teachline.server.clouds.ply import read_ply
 from teachline.server.clouds.rows import LONGEST_HEADER
@@ -23,7 +24,7 @@ _TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
 _PICTURE = re.compile(rb"\x89PNG|\xff\xd8|BM|P[1-6]\s")
 
 
-def read_file(file: bytes, max_pixels: int | None) -> tuple[Raw, Geometry]:
+def read_file(file: bytes, max_pixels: int | None) -> RangeData:
     """Return a file's values in their own unit, and what it says of their geometry."""
     start = file[:LONGEST_HEADER].removeprefix(_BYTE_ORDER_MARK)
     viewpoint = None
@@ -33,16 +34,18 @@ def read_file(file: bytes, max_pixels: int | None) -> tuple[Raw, Geometry]:
         values, viewpoint = read_pcd(file, max_pixels)
     elif _TIFF.match(start):
         values = read_tiff(file, max_pixels)
+    elif start.startswith(b"\x93NUMPY"):
+        values = read_npy(file, max_pixels)
     elif _PICTURE.match(start):
         values = _read_depth_picture(file, max_pixels)
     elif file:
         raise invalid_cloud(
-            f"These {len(file)} bytes do not start like a PCD, PLY, TIFF, PNG or PGM file. It has "
-            "another format, or is damaged or truncated."
+            f"These {len(file)} bytes do not start like a PCD, PLY, TIFF, PNG, PGM or NumPy file. "
+            "It has another format, or is damaged or truncated."
         )
     else:
         raise invalid_cloud("The cloud's file is empty.")
-    return Raw.of_array(values, _format_of(values)), Geometry(viewpoint=viewpoint)
+    return RangeData(Raw.of_array(values, _format_of(values)), Geometry(viewpoint=viewpoint))
 
 
 def _read_depth_picture(file: bytes, max_pixels: int | None) -> NDArray[Any]:

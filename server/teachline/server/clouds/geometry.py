@@ -1,12 +1,14 @@
 """How a sensor's values become millimetres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from teachline.engines.space.clouds import Frame, Intrinsics
 from teachline.server import fields
 from teachline.server.errors import invalid_field
+from teachline.server.pixels import Raw
 from teachline.v1 import cloud_pb2
+from teachline.v1.image_pb2 import PIXEL_FORMAT_COORD3D_ABC32F
 
 _FRAMES: dict[int, Frame | None] = {
     cloud_pb2.CLOUD_FRAME_UNSPECIFIED: None,
@@ -66,6 +68,26 @@ class Geometry:
             frame=self.frame or other.frame,
             viewpoint=self.viewpoint or other.viewpoint,
         )
+
+
+class RangeData(NamedTuple):
+    """A sensor's values, and what is known of how they become millimetres."""
+
+    values: Raw
+    geometry: Geometry = Geometry()
+
+    @property
+    def unit_mm(self) -> float | None:
+        """What a value of 1 stands for, if that is known."""
+        is_points = self.values.format == PIXEL_FORMAT_COORD3D_ABC32F
+        stated = self.geometry.point_unit_mm if is_points else self.geometry.depth_scale_mm
+        return stated or self.values.unit_mm or None
+
+    def with_defaults(self, defaults: Geometry) -> "RangeData":
+        """Return it with what it lacks taken from its source. Its unit moves into its values."""
+        unit_mm = self.unit_mm or RangeData(self.values, defaults).unit_mm
+        geometry = replace(self.geometry.over(defaults), point_unit_mm=None, depth_scale_mm=None)
+        return RangeData(replace(self.values, unit_mm=unit_mm or 0.0), geometry)
 
 
 def vector(message: cloud_pb2.Vector3, field: str) -> tuple[float, float, float]:

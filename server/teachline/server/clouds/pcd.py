@@ -1,7 +1,6 @@
 """Reads PCD files: ascii, binary and binary_compressed."""
 
 import io
-import math
 import struct
 from typing import cast
 
@@ -91,7 +90,4 @@ def _viewpoint(header: MetaData) -> Viewpoint | None:
     x, y, z, w, i, j, k = header.viewpoint
     if not all(abs(value) < 1e9 for value in header.viewpoint):
         raise invalid_cloud("The PCD file is damaged: its VIEWPOINT is out of range.")
-    if not any((x, y, z, i, j, k)):
-        return None
-    # Some writers leave the quaternion at zero.
-    return Viewpoint((x, y, z), (w, i, j, k) if math.hypot(w, i, j, k) > 1e-6 else (1, 0, 0, 0))
+    return Viewpoint((x, y, z), (w, i, j, k)) if any((x, y, z, i, j, k)) else None

@@ -89,6 +89,12 @@ def joined(coordinates: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
         return np.stack(coordinates, axis=-1, dtype=np.float32, casting="unsafe")
 
 
+def as_floats(values: NDArray[Any]) -> NDArray[np.float32]:
+    """Return numbers of any type likewise, and floats as they are."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return values.astype(np.float32, copy=False)
+
+
 def truncated(kind: str, present: int, promised: int, what: str = "points") -> ServiceError:
     """Return the error for a file that ends early."""
     return invalid_cloud(

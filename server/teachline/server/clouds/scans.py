@@ -1,17 +1,17 @@
 """Turns range data and its geometry into the cloud that an engine takes."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from teachline.engines.space.clouds import Cloud, DepthImage, HeightMap, PointCloud
 from teachline.engines.space.meshes import Transform
-from teachline.engines.space.rotations import rigid
+from teachline.engines.space.rotations import Z, rigid, turn
 from teachline.server.clouds.files import read_file
-from teachline.server.clouds.geometry import Geometry
+from teachline.server.clouds.geometry import Geometry, RangeData, Viewpoint
 from teachline.server.errors import invalid_field
 from teachline.server.pixels import Raw, invalid_cloud
 from teachline.v1.cloud_pb2 import CloudInput
@@ -32,24 +32,32 @@ class Scan:
 
 def decode_scan(message: CloudInput, max_pixels: int | None) -> Scan:
     """Return the cloud of an input that brings its own values. It blocks."""
-    geometry = Geometry.of(message.geometry)
-    match message.WhichOneof("kind"):
-        case "pixels":
-            return scan_of(Raw.of_message(message.pixels).checked(max_pixels), geometry)
-        case "encoded":
-            ranges, own = read_file(message.encoded, max_pixels)
-            return scan_of(ranges, geometry.over(own))
-        case "source" | "frame_id":
-            raise invalid_cloud("A source's frame cannot serve here; send `pixels` or `encoded`.")
-    raise invalid_cloud("The cloud is missing; set its `pixels` or `encoded`.")
+    return scan_of(decode_ranges(message, max_pixels))
 
 
-def scan_of(ranges: Raw, geometry: Geometry) -> Scan:
-    """Return checked range data as a cloud. Unless points must move, it shares their memory."""
-    values = ranges.readings()
+def decode_ranges(
+    message: CloudInput, max_pixels: int | None, of_frame: RangeData | None = None
+) -> RangeData:
+    """Return an input's values, or those of the frame that it names, under its geometry."""
+    geometry, kind = Geometry.of(message.geometry), message.WhichOneof("kind")
+    if of_frame:
+        ranges = of_frame
+    elif kind == "pixels":
+        ranges = RangeData(Raw.of_message(message.pixels).checked(max_pixels))
+    elif kind == "encoded":
+        ranges = read_file(message.encoded, max_pixels)
+    elif kind:
+        raise invalid_cloud("A source's frame cannot serve here; send `pixels` or `encoded`.")
+    else:
+        raise invalid_cloud("The cloud is missing; set its `pixels` or `encoded`.")
+    return RangeData(ranges.values, geometry.over(ranges.geometry))
+
+
+def scan_of(ranges: RangeData) -> Scan:
+    """Return range data as a cloud. Unless points must move, it shares their memory."""
+    values, geometry, scale = ranges.values.readings(), ranges.geometry, ranges.unit_mm or 1.0
     if values.ndim == 3:
-        return _points(values, geometry.point_unit_mm or ranges.unit_mm or 1.0, geometry)
-    scale = geometry.depth_scale_mm or ranges.unit_mm or 1.0
+        return _points(values, scale, geometry)
     if geometry.height_grid:
         x_step, y_step, origin = geometry.height_grid
         return Scan(HeightMap(values, (x_step, y_step, scale), origin, geometry.frame or "auto"))
@@ -83,8 +91,7 @@ def _sensor_pose(grid: NDArray[np.float32], geometry: Geometry) -> Transform | N
     """
     if geometry.viewpoint is None or geometry.frame:
         return None
-    position, orientation = geometry.viewpoint
-    pose = rigid(Rotation.from_quat(orientation, scalar_first=True).as_matrix(), position)
+    pose = _transform(geometry.viewpoint)
     is_organized = 1 not in grid.shape[:2]
     wanted = _SAMPLE_SIDE if is_organized else _SAMPLE_SIDE**2
     sample = grid[:: max(1, grid.shape[0] // wanted), :: max(1, grid.shape[1] // wanted)]
@@ -99,6 +106,13 @@ def _sensor_pose(grid: NDArray[np.float32], geometry: Geometry) -> Transform | N
     if is_organized and _pinhole_misfit(given, pixels) < _pinhole_misfit(seen, pixels):
         return None
     return pose
+
+
+def _transform(viewpoint: Viewpoint) -> Transform:
+    cosine, *axis = viewpoint.orientation
+    sine = math.hypot(*axis)
+    angle_deg = 2 * math.degrees(math.atan2(sine, cosine))
+    return rigid(turn(np.divide(axis, sine) if sine else Z, angle_deg), viewpoint.position)
 
 
 def _pinhole_misfit(points: NDArray[np.float64], pixels: NDArray[np.intp]) -> float:

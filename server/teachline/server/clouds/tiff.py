@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from teachline.server.clouds.rows import joined
+from teachline.server.clouds.rows import as_floats, joined
 from teachline.server.errors import ServiceError
 from teachline.server.pixels import check_size, invalid_cloud
 
@@ -33,9 +33,9 @@ def read_tiff(file: bytes, max_pixels: int | None) -> NDArray[Any]:
         # The library has no one kind of error for a bad file.
         raise invalid_cloud("The TIFF file is damaged or truncated.") from None
     if axis is None:
-        return values if values.dtype in (np.uint16, np.float32) else joined([values])[..., 0]
-    if axis == 2 and values.shape[2] == 3 and values.dtype == np.float32:
-        return values
+        return values if values.dtype == np.uint16 else as_floats(values)
+    if values.shape[2] == 3 and axis == 2:
+        return as_floats(values)
     return joined(list(np.moveaxis(values, axis, 0)[:3]))
 
 

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 from teachline.engines.options import Options, Value, option
+from teachline.server.clouds.geometry import RangeData
 from teachline.server.pixels import Raw
 from teachline.server.sources.driver import Capture, Device, Feature, Incomplete, TriggerMode, ended
+
+# A picture, range data, or why neither could be read.
+Content = Raw | RangeData | Incomplete
 
 
 class ReplayOptions(Options):
@@ -33,7 +37,7 @@ class Replay(Device):
         self._due = 0.0
         self._is_triggered = False
         # It is read while its time has yet to come.
-        self._next: tuple[Raw | Incomplete, str] | None = None
+        self._next: tuple[Content, str] | None = None
         self.timeout_s = Device.timeout_s + self._period_s
 
     @property
@@ -42,7 +46,7 @@ class Replay(Device):
         """How many frames it has, or 0 if that is not known."""
 
     @abstractmethod
-    def read(self, position: int) -> tuple[Raw | Incomplete, str] | None:
+    def read(self, position: int) -> tuple[Content, str] | None:
         """Return a frame with its name, or None past the end."""
 
     @property
@@ -63,6 +67,8 @@ class Replay(Device):
         if self._is_triggered:
             self._due, self._is_triggered = now, False
         self._position, self._next = self._position + 1, None
+        if isinstance(frame, RangeData):
+            return Capture(range=frame.values, geometry=frame.geometry, captured=now, name=name)
         return Capture(picture=frame, captured=now, name=name) if isinstance(frame, Raw) else frame
 
     def feature_names(self) -> Sequence[str]:
@@ -77,7 +83,7 @@ class Replay(Device):
         else:
             self._position, self._next = int(value), None
 
-    def _upcoming(self) -> tuple[Raw | Incomplete, str]:
+    def _upcoming(self) -> tuple[Content, str]:
         self._next = self._next or self.read(self._position)
         if self._next is None and self._loop:
             self._position, self._next = 0, self.read(0)

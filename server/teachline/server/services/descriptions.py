@@ -13,7 +13,11 @@ from teachline.server.store.paging import page_of_names
 from teachline.v1 import acquisition_pb2, classifier_pb2, parameters_pb2, preprocess_pb2, source_pb2
 
 _log = logging.getLogger(__name__)
-_TASKS = {"find": classifier_pb2.TASK_FIND, "read": classifier_pb2.TASK_READ}
+_TASKS = {
+    "find": classifier_pb2.TASK_FIND,
+    "read": classifier_pb2.TASK_READ,
+    "find3d": classifier_pb2.TASK_FIND3D,
+}
 Plugin = TypeVar("Plugin")
 _TYPE_NAMES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 _TYPES = {

@@ -9,6 +9,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from teachline.engines.options import Options, Value
 from teachline.engines.preprocess.operator import Shape
+from teachline.server.clouds.geometry import Geometry
 from teachline.server.errors import ServiceError, not_found
 from teachline.server.pixels import Raw
 from teachline.server.sources.permissions import Permissions
@@ -25,6 +26,8 @@ class Capture:
 
     picture: Raw | None = None
     range: Raw | None = None
+    # What the device knows of its range data. The source's settings give the rest.
+    geometry: Geometry = field(default_factory=Geometry)
     # On the clock of `time.monotonic`. In doubt, the earlier time.
     captured: float
     name: str = ""

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from contextlib import suppress
 
+from teachline.server.clouds.geometry import RangeData
 from teachline.server.errors import ServiceError, busy, explain
 from teachline.server.sources import protocol
 from teachline.server.sources.driver import Feature, lost
@@ -113,8 +114,9 @@ class Feed:
         except ServiceError as error:
             self._source.miss(str(error), trigger_id=frame.trigger_id)
         else:
+            range_data = RangeData(ranges, frame.geometry) if ranges else None
             self._source.deliver(
-                native, ranges, frame.captured, trigger_id=frame.trigger_id, name=frame.name
+                native, range_data, frame.captured, trigger_id=frame.trigger_id, name=frame.name
             )
 
     def _report(self, error: ServiceError) -> bool:

@@ -10,8 +10,9 @@ from contextlib import suppress
 from teachline.engines.errors import InvalidPipelineError
 from teachline.engines.preprocess.pipeline import Pipeline, Processed
 from teachline.engines.samples import Image
+from teachline.server.clouds.geometry import RangeData
 from teachline.server.errors import ServiceError
-from teachline.server.pixels import Raw, invalid_image
+from teachline.server.pixels import Raw, invalid_cloud, invalid_image
 from teachline.v1 import error_pb2
 from teachline.v1.frame_pb2 import FrameInfo
 
@@ -26,16 +27,17 @@ class SourceFrame:
         self,
         info: FrameInfo,
         native: Raw | None,
-        ranges: Raw | None,
+        ranges: RangeData | None,
         captured: float,
         pipeline: Pipeline | None,
     ) -> None:
         self.info = info
-        self.range = ranges
+        self.range = ranges.values if ranges else None
         # On the clock of `time.monotonic`.
         self.captured = captured
         self.arrival = time.monotonic()
         self._native = native
+        self._ranges = ranges
         self._pipeline = pipeline
         self._lock = threading.Lock()
         self._picture: Image | None = None
@@ -48,6 +50,15 @@ class SourceFrame:
         if self._native is None:
             raise invalid_image(f'Source "{self.info.source}" gives range data, but no picture.')
         return self._native
+
+    def range_data(self) -> RangeData:
+        """Return its range data with its geometry."""
+        if self._ranges is None:
+            raise invalid_cloud(
+                f'Source "{self.info.source}" gives pictures, but no range data. Give a folder the '
+                "parameter content=range, and a camera a Coord3D pixel format."
+            )
+        return self._ranges
 
     def picture(self) -> Image:
         """Return it as 8-bit grey or RGB."""

@@ -9,6 +9,7 @@ from typing import TypeVar
 from teachline.engines.preprocess.pipeline import Pipeline
 from teachline.server import fields
 from teachline.server.admission import in_turn
+from teachline.server.clouds.geometry import Geometry
 from teachline.server.config import Settings
 from teachline.server.errors import ServiceError, busy, explain, invalid_field, not_found
 from teachline.server.passwords import HIDDEN, hide_passwords
@@ -23,6 +24,7 @@ from teachline.server.store import sources as records
 from teachline.server.store.store import Store
 from teachline.v1 import error_pb2, source_pb2
 from teachline.v1.acquisition_pb2 import CreateSourceRequest, UpdateSourceRequest
+from teachline.v1.cloud_pb2 import CloudInput
 from teachline.v1.image_pb2 import ImageInput
 
 Result = TypeVar("Result")
@@ -80,7 +82,7 @@ class Hub:
         return list(self._sources)
 
     async def frame_of(
-        self, image: ImageInput, earlier: Taking | None = None
+        self, image: ImageInput | CloudInput, earlier: Taking | None = None
     ) -> SourceFrame | None:
         """Return the frame that an input names, unless it brings its own pixels."""
         match image.WhichOneof("kind"):
@@ -108,6 +110,7 @@ class Hub:
             driver=request.driver,
             parameters=request.parameters,
             pipeline=request.pipeline,
+            geometry=request.geometry if request.geometry.ByteSize() else None,
             state=_STOPPED if request.stopped else _RUNNING,
         )
         record.create_time.GetCurrentTime()
@@ -135,7 +138,7 @@ class Hub:
 
     async def update(self, request: UpdateSourceRequest) -> source_pb2.Source:
         """See UpdateSource."""
-        allowed = ("description", "parameters", "pipeline", "features")
+        allowed = ("description", "parameters", "pipeline", "geometry", "features")
         changed = fields.changed(request.update_mask, *allowed)
 
         async def change(managed: Managed) -> None:
@@ -144,6 +147,11 @@ class Hub:
                 record.description = fields.text(request.description, "description")
             if "pipeline" in changed:
                 record.pipeline = request.pipeline
+            if "geometry" in changed:
+                record.ClearField("geometry")
+                if request.geometry.ByteSize():
+                    record.geometry.CopyFrom(request.geometry)
+                Geometry.of(record.geometry)
             if "features" in changed:
                 record.ClearField("features")
             for key, value in request.parameters.items() if "parameters" in changed else ():
@@ -202,6 +210,7 @@ class Hub:
         """Run a source on other settings, and raise if they can never work."""
         await managed.stop()
         managed.source.shape = None
+        managed.source.geometry = Geometry.of(record.geometry)
         managed.source.pipeline = await self._library.get(record.pipeline)
         if record.state == _RUNNING and (refusal := await managed.start(record)):
             raise refusal
@@ -216,7 +225,7 @@ class Hub:
     async def _save(self, managed: Managed, record: source_pb2.Source) -> None:
         record.update_time.GetCurrentTime()
         await self._store.run(records.put_source, record)
-        managed.record = record
+        managed.record, managed.source.geometry = record, Geometry.of(record.geometry)
 
     async def _forget(self, managed: Managed) -> None:
         name = managed.source.name
@@ -252,4 +261,6 @@ class Hub:
         return [one for one in self._sources.values() if one.record.pipeline == pipeline.name]
 
     def _managed(self, record: source_pb2.Source) -> Managed:
-        return Managed(record, Source(record.name, self.recent), self.permissions)
+        source = Source(record.name, self.recent)
+        source.geometry = Geometry.of(record.geometry)
+        return Managed(record, source, self.permissions)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from teachline.engines.options import Value
 from teachline.engines.preprocess.operator import Shape
+from teachline.server.clouds.geometry import Geometry
 from teachline.server.errors import ServiceError
 from teachline.server.sources.driver import Feature, FoundDevice, TriggerMode
 from teachline.server.sources.permissions import Permissions
@@ -92,6 +93,7 @@ class Frame(BaseModel):
     kind: Literal["frame"] = "frame"
     picture: Part | None
     range: Part | None
+    geometry: Geometry
     captured: float
     name: str
     trigger_id: int

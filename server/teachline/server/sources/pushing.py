@@ -4,6 +4,8 @@ import asyncio
 import time
 
 from teachline.server import images
+from teachline.server.clouds.geometry import RangeData
+from teachline.server.clouds.scans import decode_ranges
 from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.pixels import Raw, invalid_image
 from teachline.server.sources.hub import Hub
@@ -32,14 +34,24 @@ async def push(hub: Hub, request: PushFramesRequest) -> FrameInfo:
     return managed.source.deliver(picture, ranges, captured).info
 
 
-async def _parts(request: PushFramesRequest, max_pixels: int) -> tuple[Raw | None, Raw | None]:
-    picture = ranges = None
-    if request.HasField("range"):
-        ranges = Raw.of_message(request.range).checked(max_pixels)
+async def _parts(
+    request: PushFramesRequest, max_pixels: int
+) -> tuple[Raw | None, RangeData | None]:
+    picture, ranges = None, await _range_data(request, max_pixels)
     if request.image.HasField("pixels"):
         picture = Raw.of_message(request.image.pixels).checked(max_pixels)
     elif request.HasField("image") or ranges is None:
         picture = Raw.of_array(await asyncio.to_thread(images.decode, request.image, max_pixels))
-    if (picture and picture.is_range) or (ranges and not ranges.is_range):
-        raise invalid_image("`range` takes the COORD3D formats, and `image` all others.")
+    if (picture and picture.is_range) or (ranges and not ranges.values.is_range):
+        raise invalid_image("`range` and `cloud` take the COORD3D formats, and `image` all others.")
     return picture, ranges
+
+
+async def _range_data(request: PushFramesRequest, max_pixels: int) -> RangeData | None:
+    if request.HasField("range") and request.HasField("cloud"):
+        raise invalid_field("Set range or cloud, not both.")
+    if request.HasField("range"):
+        return RangeData(Raw.of_message(request.range).checked(max_pixels))
+    if request.HasField("cloud"):
+        return await asyncio.to_thread(decode_ranges, request.cloud, max_pixels)
+    return None

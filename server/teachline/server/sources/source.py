@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from teachline.engines.preprocess.operator import Shape
 from teachline.engines.preprocess.pipeline import Pipeline
 from teachline.server import fields
+from teachline.server.clouds.geometry import Geometry, RangeData
 from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.pixels import Raw
 from teachline.server.sources.driver import TriggerMode
@@ -32,6 +33,7 @@ class Source:
     def __init__(self, name: str, recent: RecentFrames) -> None:
         self.name = name
         self.pipeline: Pipeline | None = None
+        self.geometry = Geometry()
         self.state = pb.SOURCE_STATE_STOPPED
         # Why it gives no frames, unless it is starting or running.
         self.trouble: ServiceError | None = None
@@ -98,13 +100,15 @@ class Source:
     def deliver(
         self,
         native: Raw | None,
-        ranges: Raw | None,
+        range_data: RangeData | None,
         captured: float,
         *,
         trigger_id: int = 0,
         name: str = "",
     ) -> SourceFrame:
         """Take a whole frame."""
+        range_data = range_data and range_data.with_defaults(self.geometry)
+        ranges = range_data.values if range_data else None
         sized = native or ranges
         assert sized is not None
         self._sequence += 1
@@ -121,7 +125,7 @@ class Source:
             name=name,
         )
         info.capture_time.FromNanoseconds(time.time_ns() - int(1e9 * (time.monotonic() - captured)))
-        self.last = SourceFrame(info, native, ranges, captured, self.pipeline)
+        self.last = SourceFrame(info, native, range_data, captured, self.pipeline)
         self.shape = native.shape if native else self.shape
         self._recent.add(self.last)
         self._waits.deliver(self.last)

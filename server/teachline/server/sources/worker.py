@@ -53,6 +53,7 @@ class _Server:
             protocol.Frame(
                 picture=picture,
                 range=ranges,
+                geometry=capture.geometry,
                 captured=capture.captured,
                 name=capture.name,
                 trigger_id=trigger_id,

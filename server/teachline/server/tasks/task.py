@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from teachline.engines.contract import Task as TaskName
-from teachline.engines.preprocess.pipeline import Processed
 from teachline.server import fields
 from teachline.server.errors import ServiceError
+from teachline.server.tasks.inputs import PICTURE, Input
+from teachline.v1.find3d_pb2 import Find3DRequest, Find3DResponse
 from teachline.v1.frame_pb2 import FrameInfo
 from teachline.v1.read_pb2 import ReadRequest, ReadResponse
 from teachline.v1.search_pb2 import FindRequest, FindResponse
 
 LONGEST_REQUEST_ID = 256
-RequestT = TypeVar("RequestT", bound=FindRequest | ReadRequest)
-ResponseT = TypeVar("ResponseT", bound=FindResponse | ReadResponse)
-# Runs a model on a frame's pixels, and returns what then writes the response.
-Question = Callable[[Any, Processed], Callable[[], ResponseT]]
+Request = FindRequest | ReadRequest | Find3DRequest
+RequestT = TypeVar("RequestT", bound=Request)
+ResponseT = TypeVar("ResponseT", bound=FindResponse | ReadResponse | Find3DResponse)
+# Runs a model on what a task's input gives, and returns what then writes the response.
+Question = Callable[[Any, Any], Callable[[], ResponseT]]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Task(Generic[RequestT, ResponseT]):
     name: TaskName
     response_type: Callable[..., ResponseT]
     question: Callable[[RequestT, float], Question[ResponseT]]
+    input: Input = PICTURE
 
     def refusal(
         self, request: RequestT, error: ServiceError, frame_id: int, frame: FrameInfo | None
@@ -39,7 +42,7 @@ class Task(Generic[RequestT, ResponseT]):
         )
 
 
-def query_fields(request: FindRequest | ReadRequest, deadline: float) -> dict[str, Any]:
+def query_fields(request: Request, deadline: float) -> dict[str, Any]:
     """Check the fields that every request has, and return those of `Query`."""
     fields.text(request.request_id, "request_id", LONGEST_REQUEST_ID)
     overrides = fields.parameters(request.parameters)
