@@ -42,11 +42,11 @@ def read_pcd(file: bytes, max_pixels: int | None) -> tuple[NDArray[np.float32], 
 
 
 def _header(lines: list[list[str]]) -> tuple[MetaData, np.dtype[np.void]]:
-    entries = {key.upper(): values for key, *values in lines}
+    entries = {key.upper(): [one.lower() for one in values] for key, *values in lines}
     # The versions differ only in what they may leave out.
     entries.pop("VERSION", None)
-    entries["FIELDS"] = [name.lower() for name in entries.get("FIELDS", ())]
-    entries.setdefault("COUNT", ["1"] * len(entries["FIELDS"]))
+    entries["TYPE"] = [letter.upper() for letter in entries.get("TYPE", ())]
+    entries.setdefault("COUNT", ["1"] * len(entries["TYPE"]))
     entries.setdefault("WIDTH", entries.get("POINTS", []))
     try:
         header = MetaData.parse_header([" ".join([key, *entries[key]]) for key in entries])

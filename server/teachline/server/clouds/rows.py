@@ -49,27 +49,23 @@ def text_points(
     lines: Iterator[bytes], names: Sequence[str], count: int, kind: str
 ) -> NDArray[np.float32]:
     """Read so many lines of numbers, and return points x 3."""
-    # The last value is read too, as only that shows a row to be whole.
-    columns = [*axis_columns(names, kind), len(names) - 1]
-    first = next(lines, None)
+    columns, first = axis_columns(names, kind), next(lines, None)
     if first is None:
         raise truncated(kind, 0, count)
     try:
-        rows = np.loadtxt(
-            chain([first], islice(lines, count - 1)),
-            np.float32,
-            comments=None,
-            usecols=columns,
-            ndmin=2,
-        )
+        wanted = chain([first], islice(lines, count - 1))
+        rows = np.loadtxt(wanted, np.float32, comments=None, ndmin=2)
+        if rows.shape[1] != len(names):
+            raise ValueError(f"the first has {rows.shape[1]}")
     except ValueError as error:
+        place = str(error).partition("; use")[0].rstrip(".")
         raise invalid_cloud(
             f"The {kind} file is truncated or damaged: each point needs {len(names)} numbers with "
-            f"decimal points ({str(error).rstrip('.')})."
+            f"decimal points ({place})."
         ) from None
     if len(rows) < count:
         raise truncated(kind, len(rows), count)
-    return np.ascontiguousarray(rows[:, :3])
+    return joined([rows[:, column] for column in columns])
 
 
 def binary_points(

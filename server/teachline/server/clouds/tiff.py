@@ -14,6 +14,8 @@ from teachline.server.pixels import check_size, invalid_cloud
 
 # A fourth value, such as a confidence, is left.
 _POINT_VALUES = (3, 4)
+# Reading the header of each page holds the GIL.
+_MOST_PAGES = 4096
 # The caller is told of a damaged file.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
@@ -22,10 +24,9 @@ def read_tiff(file: bytes, max_pixels: int | None) -> NDArray[Any]:
     """Return rows x columns of uint16 or float32, or x 3 of float32."""
     try:
         with tifffile.TiffFile(io.BytesIO(file)) as tiff:
+            _require_whole(tiff, file)
             series = tiff.series[0]
             axis = _point_axis(series, max_pixels)
-            for page in series.pages:
-                _require_whole(page, len(file))
             values = series.asarray(maxworkers=1).reshape(series.shape)
     except (ServiceError, MemoryError):
         raise
@@ -62,10 +63,17 @@ def _point_axis(series: tifffile.TiffPageSeries, max_pixels: int | None) -> int 
     return axis
 
 
-def _require_whole(page: tifffile.TiffPage | tifffile.TiffFrame | None, file_size: int) -> None:
-    """The library fills what is missing with zeros."""
-    pieces = (
-        list(zip(page.dataoffsets, page.databytecounts, strict=True)) if page is not None else []
-    )
-    if not pieces or not all(size > 0 and 0 < start <= file_size - size for start, size in pieces):
-        raise invalid_cloud("The TIFF file is truncated.")
+def _require_whole(tiff: tifffile.TiffFile, file: bytes) -> None:
+    """The library leaves out the pages that are missing, and fills missing pixels with zeros."""
+    truncated = invalid_cloud("The TIFF file is truncated.")
+    for number, page in enumerate(tiff.pages):
+        if number == _MOST_PAGES:
+            raise invalid_cloud(
+                f"The TIFF file has over {_MOST_PAGES} pages; save one cloud in it."
+            )
+        pieces = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+        if not pieces or not all(0 < start < start + size <= len(file) for start, size in pieces):
+            raise truncated
+    link, link_size = tiff.pages.next_page_offset, tiff.tiff.offsetsize
+    if link is None or file[link : link + link_size] != bytes(link_size):
+        raise truncated
