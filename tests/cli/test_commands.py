@@ -162,7 +162,7 @@ def test_training_set_commands(run, client, name):
     ):
         kind, which = deletion.split()
         run(f"{kind} delete {name} {which}")
-    assert re.search(rf"{name} +1 +3 +1 +1 +caps", run("sets list"))
+    assert re.search(rf"{name} +1 +3 +1 +1 +0 +caps", run("sets list"))
     run(f"sets delete {name}")
     assert "no training set" in run(f"sets show {name}", status=1)
 

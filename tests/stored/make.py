@@ -1,4 +1,4 @@
-"""Writes the data folder of today's format. Run it once for each format, and commit that."""
+"""Writes the data folder of today's format. Never run it again once that is released."""
 
 import shutil
 import sqlite3
@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.processes import teachline_server
-from teachline.client import Client, Pose, Sample, Step
-from teachline.server.store.store import FORMAT_VERSION
+from teachline.client import Client, Pose, Sample, Step, View
+from teachline.server.store.migration import FORMAT_VERSION
+from tests.mesh_files import binary_stl
 from tests.scenes import TEMPLATE, crops
 
 
@@ -35,6 +36,9 @@ def fill(client):
     client.create_source("belt", "folder", {"path": "belt", "rate_hz": 2.5}, stopped=True)
     client.create_pipeline("half", [Step("pyramid_down")])
     client.learn("Teile", "shape", classifier="halved", pipeline="half")
+    client.create_training_set("Winkel")
+    mesh = client.create_mesh("Winkel", "angle", binary_stl(), name="Größe 2.stl")
+    client.create_view_series("Winkel", mesh.id, View(1, 2, 3, 4, 5, 6), View(roll_deg=30), 12)
 
 
 if __name__ == "__main__":
@@ -42,6 +46,7 @@ if __name__ == "__main__":
         with teachline_server(Path(scratch)) as server, Client(server.address) as client:
             fill(client)
         target = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+        shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(Path(scratch, "files"), target / "files")
         with closing(sqlite3.connect(Path(scratch, "teachline.db"))) as database:
             database.execute("VACUUM INTO ?", (str(target / "teachline.db"),))

@@ -1,21 +1,42 @@
 """What users stored with any release opens whole in this one."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks.processes import teachline_server
-from teachline.client import Client, Region
+from teachline.client import Client, Region, View
 from teachline.engines.geometry import Pose
-from teachline.server.store.store import FORMAT_VERSION
+from teachline.server.config import ConfigError
+from teachline.server.store.migration import FORMAT_VERSION
+from teachline.server.store.store import Store
+from tests.mesh_files import SIZE, TRIANGLES, VERTICES, binary_stl
 from tests.scenes import TEMPLATE, line, scene
 
+VERSIONS = range(1, FORMAT_VERSION + 1)
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+def copy_of(version, tmp_path):
+    return shutil.copytree(Path(__file__).parent / f"format-{version}", tmp_path / "data")
+
+
+def query(data, statement):
+    with closing(sqlite3.connect(data / "teachline.db")) as database:
+        return database.execute(statement).fetchall()
+
+
+def rows_of(data):
+    tables = query(data, "SELECT name FROM sqlite_schema WHERE type = 'table'")
+    return {name: query(data, f"SELECT * FROM {name}") for (name,) in tables}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_data_folder_opens_whole(version, tmp_path):
-    data = shutil.copytree(Path(__file__).parent / f"format-{version}", tmp_path / "data")
+    data = copy_of(version, tmp_path)
     with teachline_server(data) as server, Client(server.address) as client:
         assert client.get_training_set("Teile").description == "Größe 1"
         ((image,), (model,)) = client.list_images("Teile"), client.list_models("Teile")
@@ -35,3 +56,33 @@ def test_data_folder_opens_whole(version, tmp_path):
         for region in (None, Region((60, 100), 9, 9)):
             assert client.read("pattern", line("7424"), expect="7424", region=region).verified
         assert client.learn("digits", "pattern", classifier="pattern").version == 2
+
+        if version >= 2:
+            (mesh,) = client.list_meshes("Winkel")
+            assert (mesh.label, mesh.name, mesh.size_mm) == ("angle", "Größe 2.stl", SIZE)
+            vertices, triangles = client.download_mesh("Winkel", mesh.id)
+            assert np.array_equal(vertices[triangles], VERTICES[TRIANGLES])
+            assert client.list_views("Winkel", mesh.id)[-1].angles == View(1, 2, 3, 4, 5, 336)
+        assert client.create_mesh("Teile", "bracket", binary_stl()).size_mm == SIZE
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_migration_keeps_every_row_and_file_and_gives_the_schema_of_a_new_folder(version, tmp_path):
+    data = copy_of(version, tmp_path)
+    rows, files = rows_of(data), set((data / "files").iterdir())
+    for folder in (data, tmp_path):
+        Store(folder).close()
+    for statement in ("SELECT sql FROM sqlite_schema ORDER BY name", "PRAGMA user_version"):
+        assert query(data, statement) == query(tmp_path, statement)
+    migrated = rows_of(data)
+    assert {name: migrated[name] for name in rows} == rows
+    assert set((data / "files").iterdir()) == files
+
+
+def test_a_migration_that_fails_halfway_changes_nothing(tmp_path):
+    data = copy_of(1, tmp_path)
+    query(data, "CREATE TABLE views (in_the_way)")
+    rows = rows_of(data)
+    with pytest.raises(ConfigError, match="views already exists"):
+        Store(data)
+    assert (rows_of(data), query(data, "PRAGMA user_version")) == (rows, [(1,)])

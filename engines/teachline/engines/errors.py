@@ -9,6 +9,10 @@ class UnknownEngineError(EngineError):
     """No installed engine has that name."""
 
 
+class MissingLibraryError(EngineError):
+    """A library that this one job needs cannot be loaded."""
+
+
 class InvalidOptionsError(EngineError):
     """An option is unknown or has a bad value."""
 

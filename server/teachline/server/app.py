@@ -17,6 +17,7 @@ from teachline.server.config import ConfigError, Settings
 from teachline.server.labels.exchange import Exchange
 from teachline.server.learning.assistant import Assistant
 from teachline.server.learning.jobs import Jobs
+from teachline.server.meshes.workshop import Workshop
 from teachline.server.pipelines.library import Library
 from teachline.server.searching import Searcher
 from teachline.server.services.acquisition import AcquisitionService
@@ -76,9 +77,11 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         stack.push_async_callback(assistant.close)
         exchange = Exchange(store, settings.max_image_pixels)
         stack.push_async_callback(exchange.close)
+        workshop = Workshop(store, settings)
+        stack.push_async_callback(workshop.close)
 
         server = grpc.aio.server(interceptors=[ErrorBoundary()], options=_options(settings))
-        train = TrainService(store, assistant, exchange, hub)
+        train = TrainService(store, assistant, exchange, workshop, hub)
         train_pb2_grpc.add_TrainServiceServicer_to_server(train, server)
         learn_pb2_grpc.add_LearnServiceServicer_to_server(LearnService(store, jobs), server)
         search = SearchCalls(searcher, hub, settings)

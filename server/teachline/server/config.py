@@ -52,6 +52,12 @@ class Settings(BaseModel):
     max_image_pixels: int = Field(
         160_000_000, ge=1, le=700_000_000, description="Pixels of the largest image accepted."
     )
+    max_mesh_triangles: int = Field(
+        2_000_000,
+        ge=1,
+        le=100_000_000,
+        description="Triangles of the largest mesh accepted. Its file may take 400 bytes for each.",
+    )
     classifier_memory_mb: float = Field(
         2048,
         gt=0,

@@ -42,9 +42,13 @@ _CODES = {
     reasons.ERROR_REASON_SOURCE_FAILED: StatusCode.FAILED_PRECONDITION,
     reasons.ERROR_REASON_INVALID_CLOUD: StatusCode.INVALID_ARGUMENT,
     reasons.ERROR_REASON_UNUSABLE_CLOUD: StatusCode.FAILED_PRECONDITION,
+    reasons.ERROR_REASON_INVALID_MESH: StatusCode.INVALID_ARGUMENT,
+    reasons.ERROR_REASON_MESH_TOO_LARGE: StatusCode.INVALID_ARGUMENT,
+    reasons.ERROR_REASON_MISSING_LIBRARY: StatusCode.FAILED_PRECONDITION,
 }
 _ENGINE_REASONS = {
     engine_errors.UnknownEngineError: reasons.ERROR_REASON_NOT_FOUND,
+    engine_errors.MissingLibraryError: reasons.ERROR_REASON_MISSING_LIBRARY,
     engine_errors.InvalidOptionsError: reasons.ERROR_REASON_INVALID_PARAMETER,
     engine_errors.UnusableSamplesError: reasons.ERROR_REASON_UNUSABLE_SAMPLES,
     engine_errors.UnusableCloudError: reasons.ERROR_REASON_UNUSABLE_CLOUD,

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from teachline.cli.cloud_arguments import add_find3d_options
+from teachline.cli.mesh_arguments import add_mesh_commands, add_mesh_options
 from teachline.cli.parsing import POSE, SHARED, Commands, command, group, parse_pose
 from teachline.cli.source_arguments import add_pipeline_commands, add_source_commands
 from teachline.cli.values import choice_of_rows, counting_number, numbers
@@ -44,6 +45,7 @@ def build_parser() -> ArgumentParser:
     _add_classes(group(commands, "classes", "edit a training set's classes"))
     _add_models(group(commands, "models", "edit a training set's models"))
     _add_instances(group(commands, "instances", "edit a training set's instances"))
+    add_mesh_commands(commands)
     add_source_commands(commands)
     add_pipeline_commands(commands)
     return parser
@@ -75,7 +77,9 @@ def _add_learn(commands: Commands) -> None:
     )
     learn.add_argument("--engine", required=True, help="such as shape")
     source = learn.add_mutually_exclusive_group()
-    source.add_argument("--from", dest="path", type=Path, help="a picture, label file or folder")
+    source.add_argument(
+        "--from", dest="path", type=Path, help="a picture, label file, mesh, scan or folder"
+    )
     source.add_argument("--training-set", metavar="SET", help="a set that the server already has")
     learn.add_argument(
         "--processed", action="store_true", help="the pictures show what --pipeline gives"
@@ -84,6 +88,7 @@ def _add_learn(commands: Commands) -> None:
     for argument in ("--label", "--window", "--reference", "--mask"):
         single.add_argument(argument, **SHARED[argument])
     single.add_argument("--text", help="the text that it shows, to teach each character")
+    add_mesh_options(learn)
 
 
 def _add_find(commands: Commands) -> None:
@@ -184,7 +189,8 @@ def _add_sets(actions: Commands) -> None:
     shared = ("training_set", "path", "--format")
     summary = "add a picture, a label file, or a folder of labels or of class folders"
     command(actions, "import", summary, "train:import_path", *shared, "--label")
-    command(actions, "export", "save a set into a new folder", "train:export_set", *shared)
+    export = command(actions, "export", "save a set into a new folder", "train:export_set", *shared)
+    export.add_argument("--without-meshes", action="store_true", help="no format carries them")
     shared = ("training_set", "--advance", "--clear-advance")
     command(actions, "advance", "set every model's advance vector", "aids:set_advance", *shared)
 

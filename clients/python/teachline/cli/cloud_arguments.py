@@ -29,7 +29,10 @@ def add_geometry(parser: ArgumentParser) -> None:
         help="what a depth or a height of 1 stands for; by default 1",
     )
     geometry.add_argument(
-        "--unit", type=length_unit, default=0, help="of XYZ points: um, mm (default), cm, m or in"
+        "--unit",
+        type=length_unit,
+        default=0,
+        help="of XYZ points and of meshes: um, mm (default), cm, m, inch or foot",
     )
     geometry.add_argument(
         "--frame",

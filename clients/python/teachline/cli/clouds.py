@@ -6,12 +6,12 @@ from pathlib import Path
 from teachline.cli.pictures import files_in
 from teachline.client import CloudGeometry, HeightGrid
 
-_ENDINGS = (".pcd", ".ply", ".png", ".pgm", ".tif", ".tiff", ".npy")
+CLOUD_ENDINGS = (".pcd", ".ply", ".png", ".pgm", ".tif", ".tiff", ".npy")
 
 
 def clouds_in(paths: list[Path]) -> list[Path]:
     """As `pictures_in`, for files of range data."""
-    return files_in(paths, lambda file: file.suffix.lower() in _ENDINGS)
+    return files_in(paths, lambda file: file.suffix.lower() in CLOUD_ENDINGS)
 
 
 def geometry_of(arguments: Namespace) -> CloudGeometry | None:

@@ -1,27 +1,27 @@
 """The `learn` and `jobs` commands."""
 
 import itertools
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 
+from teachline.cli.clouds import geometry_of
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
+from teachline.cli.meshes import add_parts
 from teachline.cli.output import note, print_records, progress_bar, say
+from teachline.cli.part_files import is_spatial_name, parts_in
 from teachline.cli.pictures import picture_named
 from teachline.cli.train import TYPING_STAGE, holds_many, import_many
+from teachline.cli.values import length_unit, unit_name
 from teachline.client import ClassifierVersion, Client, Reason, TeachlineError
 
 
 @with_client
 def learn(client: Client, arguments: Namespace) -> None:
     """Learn from a stored set, from a new one that is filled from a path, or a built-in font."""
-    marks = [arguments.label, arguments.window, arguments.reference, arguments.mask]
-    from_one = arguments.path is not None and not holds_many(arguments.path, arguments.format)
-    if any([*marks, arguments.text]) and not from_one:
-        raise CommandError(
-            "--label, --window, --reference, --mask and --text need --from with one picture."
-        )
-    if any(marks) and arguments.text:
-        raise CommandError("With --text, each character gets its own label and window.")
+    if _is_from_meshes(arguments):
+        _check_mesh_options(arguments)
+    else:
+        _check_picture_options(arguments)
     if arguments.path is None:
         if not (arguments.training_set or "font" in dict(arguments.set)):
             raise CommandError("Give --from, --training-set, or a built-in font with --set font=.")
@@ -31,7 +31,7 @@ def learn(client: Client, arguments: Namespace) -> None:
     try:
         _fill(client, training_set, arguments)
         _learn_from(client, training_set, arguments)
-    except (TeachlineError, KeyboardInterrupt):
+    except (TeachlineError, CommandError, OSError, KeyboardInterrupt):
         client.delete_training_set(training_set)
         raise
 
@@ -80,7 +80,44 @@ def cancel_job(client: Client, arguments: Namespace) -> None:
     say(f"Job {arguments.id}: {client.cancel_job(arguments.id).state}.")
 
 
+def _is_from_meshes(arguments: Namespace) -> bool:
+    path = arguments.path
+    return path is not None and (arguments.engine == "cad" or is_spatial_name(path))
+
+
+def _check_mesh_options(arguments: Namespace) -> None:
+    """Refuse what is for pictures, and take `--set unit=` as `--unit`."""
+    if any(getattr(arguments, name) for name in ("window", "reference", "mask", "text", "format")):
+        raise CommandError("--window, --reference, --mask, --text and --format are for pictures.")
+    try:
+        units = {length_unit(value) for key, value in arguments.set if key == "unit"}
+    except ArgumentTypeError as error:
+        raise CommandError(f"The unit {error}.") from None
+    units |= {arguments.unit} - {0}
+    if len(units) > 1:
+        raise CommandError(f"Give one unit, not {' and '.join(map(unit_name, sorted(units)))}.")
+    arguments.unit = next(iter(units), 0)
+    arguments.set = [(key, value) for key, value in arguments.set if key != "unit"]
+
+
+def _check_picture_options(arguments: Namespace) -> None:
+    if geometry_of(arguments):
+        raise CommandError("--unit and the options of range data need --from with meshes or scans.")
+    marks = [arguments.label, arguments.window, arguments.reference, arguments.mask]
+    from_one = arguments.path is not None and not holds_many(arguments.path, arguments.format)
+    if any([*marks, arguments.text]) and not from_one:
+        raise CommandError(
+            "--label, --window, --reference, --mask and --text need --from with one picture."
+        )
+    if any(marks) and arguments.text:
+        raise CommandError("With --text, each character gets its own label and window.")
+
+
 def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
+    if _is_from_meshes(arguments):
+        parts = parts_in([arguments.path], arguments.label, arguments.name)
+        add_parts(client, training_set, parts, arguments)
+        return
     # Typed text is sought in what the pipeline gives.
     pipeline = "" if arguments.processed else arguments.pipeline or ""
     if holds_many(arguments.path, arguments.format):

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
+from teachline.cli.meshes import print_meshes
 from teachline.cli.output import note, print_records, print_table, progress_bar
+from teachline.cli.part_files import is_spatial_name
 from teachline.cli.pictures import picture_named, save
 from teachline.client import Client, Instance, Pose, Sample
 from teachline.client.inputs import as_text
@@ -15,9 +17,17 @@ from teachline.client.label_files import LABEL_ENDINGS, TABLE_ENDINGS, label_fil
 from teachline.client.labels import LabelFormat
 
 TYPING_STAGE = "Finding the typed characters (the first time, compiling takes up to a minute)"
-_SET = ("name", "image_count", "class_count", "model_count", "instance_count", "description")
+_SET = (
+    "name",
+    "image_count",
+    "class_count",
+    "model_count",
+    "instance_count",
+    "mesh_count",
+    "description",
+)
 _IMAGE = ("id", "name", "width", "height", "color", "has_mask")
-_CLASS = ("label", "model_count", "instance_count")
+_CLASS = ("label", "model_count", "instance_count", "mesh_count")
 _MODEL = ("id", "label", "window", "reference_point", "advance", "has_mask", "instance_count")
 
 
@@ -40,6 +50,9 @@ def show_set(client: Client, arguments: Namespace) -> None:
     print_records(client.list_models(name), *_MODEL)
     print("\nInstances")
     print_instances(client.list_instances(name))
+    if meshes := client.list_meshes(name):
+        print("\nMeshes")
+        print_meshes(meshes)
 
 
 @with_client
@@ -66,6 +79,8 @@ def delete_set(client: Client, arguments: Namespace) -> None:
 def import_path(client: Client, arguments: Namespace) -> None:
     """Add labels, listed lines, or one picture as a sample of --label or of its own name."""
     path, name = arguments.path, arguments.training_set
+    if is_spatial_name(path):
+        raise CommandError("Add meshes and scans with `teachline meshes add`.")
     if not holds_many(path, arguments.format):
         sample = Sample(path, arguments.label or as_text(path.stem), as_text(path.name))
         client.import_images(name, [sample])
@@ -81,7 +96,12 @@ def export_set(client: Client, arguments: Namespace) -> None:
     """Save a training set's pictures and labels."""
     if arguments.format is None:
         raise CommandError("Give --format: folders, coco, voc, labelme or csv.")
-    client.export_labels(arguments.training_set, arguments.path, format=arguments.format)
+    client.export_labels(
+        arguments.training_set,
+        arguments.path,
+        format=arguments.format,
+        without_meshes=arguments.without_meshes,
+    )
     print_records([client.get_training_set(arguments.training_set)], *_SET)
 
 

@@ -5,7 +5,8 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Literal
 
-_MILLIMETRES = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "inch": 25.4}
+_MILLIMETRES = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0, "inch": 25.4, "foot": 304.8}
+_OTHER_SPELLINGS = {"in": "inch", "inches": "inch", "ft": "foot", "feet": "foot"}
 
 
 def numbers(
@@ -46,9 +47,15 @@ def positive_number(text: str) -> float:
 
 def length_unit(text: str) -> float:
     """Parse the name of a unit, and return its millimetres."""
-    if text.lower() not in _MILLIMETRES:
+    unit = _OTHER_SPELLINGS.get(text.lower(), text.lower())
+    if unit not in _MILLIMETRES:
         raise ArgumentTypeError(f"{text!r} is not one of {', '.join(_MILLIMETRES)}")
-    return _MILLIMETRES[text.lower()]
+    return _MILLIMETRES[unit]
+
+
+def unit_name(millimetres: float) -> str:
+    """Undo `length_unit`."""
+    return next(name for name, length in _MILLIMETRES.items() if length == millimetres)
 
 
 def counting_number(text: str) -> int:

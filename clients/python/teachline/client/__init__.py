@@ -20,6 +20,7 @@ from teachline.client.resources import (
     Instance,
     LearnJob,
     MemoryUse,
+    MeshView,
     Model,
     Operator,
     ParameterSpec,
@@ -31,7 +32,9 @@ from teachline.client.resources import (
     Suggestion,
     TrainingClass,
     TrainingImage,
+    TrainingMesh,
     TrainingSet,
+    View,
 )
 from teachline.client.results import (
     Character,
@@ -77,6 +80,7 @@ __all__ = [
     "LineCheck",
     "Match",
     "MemoryUse",
+    "MeshView",
     "Model",
     "Operator",
     "ParameterSpec",
@@ -102,6 +106,8 @@ __all__ = [
     "Token",
     "TrainingClass",
     "TrainingImage",
+    "TrainingMesh",
     "TrainingSet",
+    "View",
     "Watch",
 ]

@@ -42,6 +42,9 @@ class Reason(enum.IntEnum):
     SOURCE_FAILED = error_pb2.ERROR_REASON_SOURCE_FAILED
     INVALID_CLOUD = error_pb2.ERROR_REASON_INVALID_CLOUD
     UNUSABLE_CLOUD = error_pb2.ERROR_REASON_UNUSABLE_CLOUD
+    INVALID_MESH = error_pb2.ERROR_REASON_INVALID_MESH
+    MESH_TOO_LARGE = error_pb2.ERROR_REASON_MESH_TOO_LARGE
+    MISSING_LIBRARY = error_pb2.ERROR_REASON_MISSING_LIBRARY
 
     @classmethod
     def _missing_(cls, value: object) -> "Reason":

@@ -80,10 +80,20 @@ class LabelCalls(Calls):
         return added
 
     async def export_labels(
-        self, training_set: str, folder: str | os.PathLike[str], *, format: LabelFormat
+        self,
+        training_set: str,
+        folder: str | os.PathLike[str],
+        *,
+        format: LabelFormat,
+        without_meshes: bool = False,
     ) -> None:
-        """Write a training set into a new or empty folder, for `import_labels` and other tools."""
-        request = pb.ExportLabelsRequest(training_set=training_set, format=_number(format))
+        """Write a training set into a new or empty folder, for `import_labels` and other tools.
+
+        No label format carries meshes, so a set that has any needs `without_meshes`.
+        """
+        request = pb.ExportLabelsRequest(
+            training_set=training_set, format=_number(format), without_meshes=without_meshes
+        )
         with export_folder(Path(folder)) as write:
             await self._transport.call_each(self._train.ExportLabels, request, None, write)
 

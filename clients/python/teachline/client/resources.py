@@ -30,6 +30,7 @@ class TrainingSet:
     instance_count: int
     create_time: datetime
     update_time: datetime
+    mesh_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,12 @@ class TrainingImage:
 
 @dataclass(frozen=True)
 class TrainingClass:
-    """The models that share a label."""
+    """The models and meshes that share a label."""
 
     label: str
     model_count: int
     instance_count: int
+    mesh_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,41 @@ class Instance:
     pose: Pose
     # From 0 to 1; set only by the call that snapped it or placed it by typed text.
     fit: float | None = dataclasses.field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class TrainingMesh:
+    """The surface of a part, in a training set."""
+
+    id: int
+    label: str
+    name: str
+    size_mm: tuple[float, float, float]
+    triangle_count: int
+    symmetries: str
+    view_count: int
+    notes: tuple[str, ...]
+    create_time: datetime
+
+
+@dataclass(frozen=True)
+class View:
+    """How a part is turned, and from where a simulated sensor looks at it."""
+
+    rotation_x_deg: float = 0.0
+    rotation_y_deg: float = 0.0
+    rotation_z_deg: float = 0.0
+    latitude_deg: float = 0.0
+    longitude_deg: float = 0.0
+    roll_deg: float = 0.0
+
+
+@dataclass(frozen=True)
+class MeshView:
+    """One way in which a mesh is expected to appear."""
+
+    id: int
+    angles: View
 
 
 @dataclass(frozen=True)
@@ -324,6 +361,7 @@ def _nested(message: Any) -> Any:
 
 _NESTED: dict[str, type] = {
     "Pose2": Pose,
+    "ViewAngles": View,
     "ClassifierVersion": ClassifierVersion,
     "ParameterSpec": ParameterSpec,
     "Pipeline": Pipeline,

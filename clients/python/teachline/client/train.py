@@ -12,6 +12,7 @@ from teachline.client.folders import Sample
 from teachline.client.geometry import Pose, point_message, rect_message
 from teachline.client.inputs import ImageLike, as_text, image_message, mask_message
 from teachline.client.labels import LabelCalls
+from teachline.client.meshes import MeshCalls
 from teachline.client.resources import (
     Instance,
     Model,
@@ -25,7 +26,7 @@ from teachline.v1 import image_pb2
 from teachline.v1 import train_pb2 as pb
 
 
-class TrainCalls(LabelCalls):
+class TrainCalls(LabelCalls, MeshCalls):
     """An update changes only what is given. A mask is ignored where it is not 0."""
 
     async def create_training_set(self, name: str, *, description: str = "") -> TrainingSet:
@@ -159,12 +160,12 @@ class TrainCalls(LabelCalls):
         return await self._list(TrainingClass, self._train.ListClasses, request, "classes")
 
     async def rename_class(self, training_set: str, label: str, new_label: str) -> TrainingClass:
-        """Rename a class, and so all its models."""
+        """Rename a class, and so all its models and meshes."""
         request = pb.UpdateClassRequest(training_set=training_set, label=label, new_label=new_label)
         return await self._get(TrainingClass, self._train.UpdateClass, request)
 
     async def delete_class(self, training_set: str, label: str) -> None:
-        """Delete a class with its models and their instances."""
+        """Delete a class with its models, their instances, and its meshes."""
         request = pb.DeleteClassRequest(training_set=training_set, label=label)
         await self._call(self._train.DeleteClass, request)
 

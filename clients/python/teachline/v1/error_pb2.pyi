@@ -83,6 +83,12 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """INVALID_ARGUMENT: a cloud is damaged, truncated, empty, of another kind, or lacks its geometry."""
     ERROR_REASON_UNUSABLE_CLOUD: _ErrorReason.ValueType  # 29
     """FAILED_PRECONDITION: the cloud cannot show the part at all, as when it is in another unit."""
+    ERROR_REASON_INVALID_MESH: _ErrorReason.ValueType  # 35
+    """INVALID_ARGUMENT: a mesh is empty, truncated or damaged, or of an unknown format."""
+    ERROR_REASON_MESH_TOO_LARGE: _ErrorReason.ValueType  # 36
+    """INVALID_ARGUMENT: the mesh has more triangles than the server's limit."""
+    ERROR_REASON_MISSING_LIBRARY: _ErrorReason.ValueType  # 37
+    """FAILED_PRECONDITION: the server lacks a system library; the message says how to install it."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why something failed. The numbers never change. A failed call carries the number, in decimal,
@@ -149,6 +155,12 @@ ERROR_REASON_INVALID_CLOUD: ErrorReason.ValueType  # 28
 """INVALID_ARGUMENT: a cloud is damaged, truncated, empty, of another kind, or lacks its geometry."""
 ERROR_REASON_UNUSABLE_CLOUD: ErrorReason.ValueType  # 29
 """FAILED_PRECONDITION: the cloud cannot show the part at all, as when it is in another unit."""
+ERROR_REASON_INVALID_MESH: ErrorReason.ValueType  # 35
+"""INVALID_ARGUMENT: a mesh is empty, truncated or damaged, or of an unknown format."""
+ERROR_REASON_MESH_TOO_LARGE: ErrorReason.ValueType  # 36
+"""INVALID_ARGUMENT: the mesh has more triangles than the server's limit."""
+ERROR_REASON_MISSING_LIBRARY: ErrorReason.ValueType  # 37
+"""FAILED_PRECONDITION: the server lacks a system library; the message says how to install it."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

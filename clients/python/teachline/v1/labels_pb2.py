@@ -24,15 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19teachline/v1/labels.proto\x12\x0cteachline.v1\"\'\n\tFileChunk\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"O\n\x0cLabelOptions\x12)\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12\x14\n\x0cwhole_folder\x18\x02 \x01(\x08\"v\n\x11ReadLabelsRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x1a.teachline.v1.LabelOptions\x12&\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x17.teachline.v1.FileChunk\x12\x0c\n\x04last\x18\x03 \x01(\x08\"m\n\x12ReadLabelsResponse\x12)\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12,\n\x08pictures\x18\x02 \x03(\x0b\x32\x1a.teachline.v1.NamedPicture\"]\n\x0cNamedPicture\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x12\n\nlabel_file\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x10\n\x08\x65mbedded\x18\x04 \x01(\x08\x12\x0c\n\x04text\x18\x05 \x01(\t\"\x8e\x01\n\x13ImportLabelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.teachline.v1.LabelOptions\x12&\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x17.teachline.v1.FileChunk\x12\x0c\n\x04last\x18\x04 \x01(\x08\"}\n\x14ImportLabelsResponse\x12)\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12\x13\n\x0bimage_count\x18\x02 \x01(\r\x12\x16\n\x0einstance_count\x18\x03 \x01(\r\x12\r\n\x05notes\x18\x04 \x03(\t\"V\n\x13\x45xportLabelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12)\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x19.teachline.v1.LabelFormat*\xba\x01\n\x0bLabelFormat\x12\x1c\n\x18LABEL_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n\x14LABEL_FORMAT_FOLDERS\x10\x01\x12\x15\n\x11LABEL_FORMAT_COCO\x10\x02\x12\x14\n\x10LABEL_FORMAT_VOC\x10\x03\x12\x18\n\x14LABEL_FORMAT_LABELME\x10\x04\x12\x14\n\x10LABEL_FORMAT_CSV\x10\x05\x12\x16\n\x12LABEL_FORMAT_LINES\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19teachline/v1/labels.proto\x12\x0cteachline.v1\"\'\n\tFileChunk\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"O\n\x0cLabelOptions\x12)\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12\x14\n\x0cwhole_folder\x18\x02 \x01(\x08\"v\n\x11ReadLabelsRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x1a.teachline.v1.LabelOptions\x12&\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x17.teachline.v1.FileChunk\x12\x0c\n\x04last\x18\x03 \x01(\x08\"m\n\x12ReadLabelsResponse\x12)\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12,\n\x08pictures\x18\x02 \x03(\x0b\x32\x1a.teachline.v1.NamedPicture\"]\n\x0cNamedPicture\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x12\n\nlabel_file\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x10\n\x08\x65mbedded\x18\x04 \x01(\x08\x12\x0c\n\x04text\x18\x05 \x01(\t\"\x8e\x01\n\x13ImportLabelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.teachline.v1.LabelOptions\x12&\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x17.teachline.v1.FileChunk\x12\x0c\n\x04last\x18\x04 \x01(\x08\"}\n\x14ImportLabelsResponse\x12)\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12\x13\n\x0bimage_count\x18\x02 \x01(\r\x12\x16\n\x0einstance_count\x18\x03 \x01(\r\x12\r\n\x05notes\x18\x04 \x03(\t\"n\n\x13\x45xportLabelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12)\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x19.teachline.v1.LabelFormat\x12\x16\n\x0ewithout_meshes\x18\x03 \x01(\x08*\xba\x01\n\x0bLabelFormat\x12\x1c\n\x18LABEL_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n\x14LABEL_FORMAT_FOLDERS\x10\x01\x12\x15\n\x11LABEL_FORMAT_COCO\x10\x02\x12\x14\n\x10LABEL_FORMAT_VOC\x10\x03\x12\x18\n\x14LABEL_FORMAT_LABELME\x10\x04\x12\x14\n\x10LABEL_FORMAT_CSV\x10\x05\x12\x16\n\x12LABEL_FORMAT_LINES\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'teachline.v1.labels_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LABELFORMAT']._serialized_start=852
-  _globals['_LABELFORMAT']._serialized_end=1038
+  _globals['_LABELFORMAT']._serialized_start=876
+  _globals['_LABELFORMAT']._serialized_end=1062
   _globals['_FILECHUNK']._serialized_start=43
   _globals['_FILECHUNK']._serialized_end=82
   _globals['_LABELOPTIONS']._serialized_start=84
@@ -48,5 +48,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMPORTLABELSRESPONSE']._serialized_start=636
   _globals['_IMPORTLABELSRESPONSE']._serialized_end=761
   _globals['_EXPORTLABELSREQUEST']._serialized_start=763
-  _globals['_EXPORTLABELSREQUEST']._serialized_end=849
+  _globals['_EXPORTLABELSREQUEST']._serialized_end=873
 # @@protoc_insertion_point(module_scope)

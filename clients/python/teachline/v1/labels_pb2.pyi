@@ -307,19 +307,23 @@ class ExportLabelsRequest(_message.Message):
 
     TRAINING_SET_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    WITHOUT_MESHES_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     format: Global___LabelFormat.ValueType
     """Any but UNSPECIFIED and LINES."""
+    without_meshes: _builtins.bool
+    """Exports the pictures of a set that also has meshes. DownloadMesh and ListViews give the rest."""
     def __init__(
         self,
         *,
         training_set: _builtins.str = ...,
         format: Global___LabelFormat.ValueType = ...,
+        without_meshes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "training_set", b"training_set", "without_meshes", b"without_meshes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,95 +25,98 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from teachline.v1 import frame_pb2 as teachline_dot_v1_dot_frame__pb2
 from teachline.v1 import geometry_pb2 as teachline_dot_v1_dot_geometry__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
 from teachline.v1 import labels_pb2 as teachline_dot_v1_dot_labels__pb2
+from teachline.v1 import mesh_pb2 as teachline_dot_v1_dot_mesh__pb2
+from teachline.v1 import mesh_view_pb2 as teachline_dot_v1_dot_mesh__view__pb2
 from teachline.v1 import teaching_aids_pb2 as teachline_dot_v1_dot_teaching__aids__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/train.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bteachline/v1/geometry.proto\x1a\x18teachline/v1/image.proto\x1a\x19teachline/v1/labels.proto\x1a teachline/v1/teaching_aids.proto\"\xe9\x01\n\x0bTrainingSet\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x13\n\x0bimage_count\x18\x03 \x01(\r\x12\x13\n\x0b\x63lass_count\x18\x04 \x01(\r\x12\x13\n\x0bmodel_count\x18\x05 \x01(\r\x12\x16\n\x0einstance_count\x18\x06 \x01(\r\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9a\x01\n\rTrainingImage\x12\n\n\x02id\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\r\n\x05\x63olor\x18\x05 \x01(\x08\x12\x10\n\x08has_mask\x18\x06 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"K\n\rTrainingClass\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bmodel_count\x18\x02 \x01(\r\x12\x16\n\x0einstance_count\x18\x03 \x01(\r\"\xc6\x01\n\x05Model\x12\n\n\x02id\x18\x01 \x01(\r\x12\r\n\x05label\x18\x02 \x01(\t\x12\"\n\x06window\x18\x03 \x01(\x0b\x32\x12.teachline.v1.Rect\x12-\n\x0freference_point\x18\x04 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\x10\n\x08has_mask\x18\x05 \x01(\x08\x12\x16\n\x0einstance_count\x18\x06 \x01(\r\x12%\n\x07\x61\x64vance\x18\x07 \x01(\x0b\x32\x14.teachline.v1.Point2\"w\n\x08Instance\x12\n\n\x02id\x18\x01 \x01(\r\x12\x10\n\x08model_id\x18\x02 \x01(\r\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12!\n\x04pose\x18\x04 \x01(\x0b\x32\x13.teachline.v1.Pose2\x12\x10\n\x03\x66it\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x06\n\x04_fit\";\n\x0e\x41\x64\x64\x65\x64Instances\x12)\n\tinstances\x18\x01 \x03(\x0b\x32\x16.teachline.v1.Instance\"=\n\x18\x43reateTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"%\n\x15GetTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"@\n\x17ListTrainingSetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"e\n\x18ListTrainingSetsResponse\x12\x30\n\rtraining_sets\x18\x01 \x03(\x0b\x32\x19.teachline.v1.TrainingSet\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x80\x01\n\x18UpdateTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x10\n\x08new_name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"(\n\x18\x44\x65leteTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x89\x01\n\x12\x43reateImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12&\n\x04mask\x18\x04 \x01(\x0b\x32\x18.teachline.v1.ImageInput\"\xa7\x01\n\x13ImportImagesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12\r\n\x05label\x18\x04 \x01(\t\x12&\n\x04mask\x18\x05 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12\x0c\n\x04last\x18\x06 \x01(\x08\"\\\n\x14ImportImagesResponse\x12\x13\n\x0bimage_count\x18\x01 \x01(\r\x12/\n\x0ctraining_set\x18\x02 \x01(\x0b\x32\x19.teachline.v1.TrainingSet\"3\n\x0fGetImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"P\n\x11ListImagesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x12ListImagesResponse\x12+\n\x06images\x18\x01 \x03(\x0b\x32\x1b.teachline.v1.TrainingImage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9d\x01\n\x12UpdateImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x0c\n\x04name\x18\x04 \x01(\t\x12&\n\x04mask\x18\x05 \x01(\x0b\x32\x18.teachline.v1.ImageInput\"6\n\x12\x44\x65leteImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"\x84\x01\n\x15\x44ownloadPixelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x12\n\x08image_id\x18\x02 \x01(\rH\x00\x12\x1a\n\x10mask_of_image_id\x18\x03 \x01(\rH\x00\x12\x1a\n\x10mask_of_model_id\x18\x04 \x01(\rH\x00\x42\t\n\x07subject\"9\n\x12\x43reateClassRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"Q\n\x12ListClassesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\\\n\x13ListClassesResponse\x12,\n\x07\x63lasses\x18\x01 \x03(\x0b\x32\x1b.teachline.v1.TrainingClass\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x12UpdateClassRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x11\n\tnew_label\x18\x03 \x01(\t\"9\n\x12\x44\x65leteClassRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"\xc6\x01\n\x12\x43reateModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12\"\n\x06window\x18\x04 \x01(\x0b\x32\x12.teachline.v1.Rect\x12-\n\x0freference_point\x18\x05 \x01(\x0b\x32\x14.teachline.v1.Point2\x12&\n\x04mask\x18\x06 \x01(\x0b\x32\x18.teachline.v1.ImageInput\"3\n\x0fGetModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"_\n\x11ListModelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.teachline.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x98\x02\n\x12UpdateModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\r\n\x05label\x18\x04 \x01(\t\x12\"\n\x06window\x18\x05 \x01(\x0b\x32\x12.teachline.v1.Rect\x12-\n\x0freference_point\x18\x06 \x01(\x0b\x32\x14.teachline.v1.Point2\x12&\n\x04mask\x18\x07 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12%\n\x07\x61\x64vance\x18\x08 \x01(\x0b\x32\x14.teachline.v1.Point2\"6\n\x12\x44\x65leteModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"\x96\x01\n\x15\x43reateInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\r\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12!\n\x04pose\x18\x04 \x01(\x0b\x32\x13.teachline.v1.Pose2\x12 \n\x04snap\x18\x05 \x01(\x0b\x32\x12.teachline.v1.Snap\"6\n\x12GetInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"w\n\x14ListInstancesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\r\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"[\n\x15ListInstancesResponse\x12)\n\tinstances\x18\x01 \x03(\x0b\x32\x16.teachline.v1.Instance\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9f\x01\n\x15UpdateInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x10\n\x08model_id\x18\x04 \x01(\r\x12!\n\x04pose\x18\x05 \x01(\x0b\x32\x13.teachline.v1.Pose2\"9\n\x15\x44\x65leteInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r2\xeb\x14\n\x0cTrainService\x12V\n\x11\x43reateTrainingSet\x12&.teachline.v1.CreateTrainingSetRequest\x1a\x19.teachline.v1.TrainingSet\x12P\n\x0eGetTrainingSet\x12#.teachline.v1.GetTrainingSetRequest\x1a\x19.teachline.v1.TrainingSet\x12\x61\n\x10ListTrainingSets\x12%.teachline.v1.ListTrainingSetsRequest\x1a&.teachline.v1.ListTrainingSetsResponse\x12V\n\x11UpdateTrainingSet\x12&.teachline.v1.UpdateTrainingSetRequest\x1a\x19.teachline.v1.TrainingSet\x12S\n\x11\x44\x65leteTrainingSet\x12&.teachline.v1.DeleteTrainingSetRequest\x1a\x16.google.protobuf.Empty\x12L\n\x0b\x43reateImage\x12 .teachline.v1.CreateImageRequest\x1a\x1b.teachline.v1.TrainingImage\x12W\n\x0cImportImages\x12!.teachline.v1.ImportImagesRequest\x1a\".teachline.v1.ImportImagesResponse(\x01\x12\x46\n\x08GetImage\x12\x1d.teachline.v1.GetImageRequest\x1a\x1b.teachline.v1.TrainingImage\x12O\n\nListImages\x12\x1f.teachline.v1.ListImagesRequest\x1a .teachline.v1.ListImagesResponse\x12L\n\x0bUpdateImage\x12 .teachline.v1.UpdateImageRequest\x1a\x1b.teachline.v1.TrainingImage\x12G\n\x0b\x44\x65leteImage\x12 .teachline.v1.DeleteImageRequest\x1a\x16.google.protobuf.Empty\x12M\n\x0e\x44ownloadPixels\x12#.teachline.v1.DownloadPixelsRequest\x1a\x14.teachline.v1.Pixels0\x01\x12S\n\nReadLabels\x12\x1f.teachline.v1.ReadLabelsRequest\x1a .teachline.v1.ReadLabelsResponse(\x01\x30\x01\x12W\n\x0cImportLabels\x12!.teachline.v1.ImportLabelsRequest\x1a\".teachline.v1.ImportLabelsResponse(\x01\x12L\n\x0c\x45xportLabels\x12!.teachline.v1.ExportLabelsRequest\x1a\x17.teachline.v1.FileChunk0\x01\x12L\n\x0b\x43reateClass\x12 .teachline.v1.CreateClassRequest\x1a\x1b.teachline.v1.TrainingClass\x12R\n\x0bListClasses\x12 .teachline.v1.ListClassesRequest\x1a!.teachline.v1.ListClassesResponse\x12L\n\x0bUpdateClass\x12 .teachline.v1.UpdateClassRequest\x1a\x1b.teachline.v1.TrainingClass\x12G\n\x0b\x44\x65leteClass\x12 .teachline.v1.DeleteClassRequest\x1a\x16.google.protobuf.Empty\x12\x44\n\x0b\x43reateModel\x12 .teachline.v1.CreateModelRequest\x1a\x13.teachline.v1.Model\x12>\n\x08GetModel\x12\x1d.teachline.v1.GetModelRequest\x1a\x13.teachline.v1.Model\x12O\n\nListModels\x12\x1f.teachline.v1.ListModelsRequest\x1a .teachline.v1.ListModelsResponse\x12\x44\n\x0bUpdateModel\x12 .teachline.v1.UpdateModelRequest\x1a\x13.teachline.v1.Model\x12G\n\x0b\x44\x65leteModel\x12 .teachline.v1.DeleteModelRequest\x1a\x16.google.protobuf.Empty\x12M\n\x0e\x43reateInstance\x12#.teachline.v1.CreateInstanceRequest\x1a\x16.teachline.v1.Instance\x12G\n\x0bGetInstance\x12 .teachline.v1.GetInstanceRequest\x1a\x16.teachline.v1.Instance\x12X\n\rListInstances\x12\".teachline.v1.ListInstancesRequest\x1a#.teachline.v1.ListInstancesResponse\x12M\n\x0eUpdateInstance\x12#.teachline.v1.UpdateInstanceRequest\x1a\x16.teachline.v1.Instance\x12M\n\x0e\x44\x65leteInstance\x12#.teachline.v1.DeleteInstanceRequest\x1a\x16.google.protobuf.Empty\x12\x61\n\x10SuggestInstances\x12%.teachline.v1.SuggestInstancesRequest\x1a&.teachline.v1.SuggestInstancesResponse\x12[\n\x12ResolveSuggestions\x12\'.teachline.v1.ResolveSuggestionsRequest\x1a\x1c.teachline.v1.AddedInstances\x12I\n\tTeachLine\x12\x1e.teachline.v1.TeachLineRequest\x1a\x1c.teachline.v1.AddedInstances\x12\x45\n\nSetAdvance\x12\x1f.teachline.v1.SetAdvanceRequest\x1a\x16.google.protobuf.Emptyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/train.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/frame.proto\x1a\x1bteachline/v1/geometry.proto\x1a\x18teachline/v1/image.proto\x1a\x19teachline/v1/labels.proto\x1a\x17teachline/v1/mesh.proto\x1a\x1cteachline/v1/mesh_view.proto\x1a teachline/v1/teaching_aids.proto\"\xfd\x01\n\x0bTrainingSet\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x13\n\x0bimage_count\x18\x03 \x01(\r\x12\x13\n\x0b\x63lass_count\x18\x04 \x01(\r\x12\x13\n\x0bmodel_count\x18\x05 \x01(\r\x12\x16\n\x0einstance_count\x18\x06 \x01(\r\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmesh_count\x18\t \x01(\r\"\x9a\x01\n\rTrainingImage\x12\n\n\x02id\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\r\n\x05\x63olor\x18\x05 \x01(\x08\x12\x10\n\x08has_mask\x18\x06 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"_\n\rTrainingClass\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bmodel_count\x18\x02 \x01(\r\x12\x16\n\x0einstance_count\x18\x03 \x01(\r\x12\x12\n\nmesh_count\x18\x04 \x01(\r\"\xc6\x01\n\x05Model\x12\n\n\x02id\x18\x01 \x01(\r\x12\r\n\x05label\x18\x02 \x01(\t\x12\"\n\x06window\x18\x03 \x01(\x0b\x32\x12.teachline.v1.Rect\x12-\n\x0freference_point\x18\x04 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\x10\n\x08has_mask\x18\x05 \x01(\x08\x12\x16\n\x0einstance_count\x18\x06 \x01(\r\x12%\n\x07\x61\x64vance\x18\x07 \x01(\x0b\x32\x14.teachline.v1.Point2\"w\n\x08Instance\x12\n\n\x02id\x18\x01 \x01(\r\x12\x10\n\x08model_id\x18\x02 \x01(\r\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12!\n\x04pose\x18\x04 \x01(\x0b\x32\x13.teachline.v1.Pose2\x12\x10\n\x03\x66it\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x06\n\x04_fit\";\n\x0e\x41\x64\x64\x65\x64Instances\x12)\n\tinstances\x18\x01 \x03(\x0b\x32\x16.teachline.v1.Instance\"=\n\x18\x43reateTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"%\n\x15GetTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"@\n\x17ListTrainingSetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"e\n\x18ListTrainingSetsResponse\x12\x30\n\rtraining_sets\x18\x01 \x03(\x0b\x32\x19.teachline.v1.TrainingSet\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x80\x01\n\x18UpdateTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x10\n\x08new_name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"(\n\x18\x44\x65leteTrainingSetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x89\x01\n\x12\x43reateImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12&\n\x04mask\x18\x04 \x01(\x0b\x32\x18.teachline.v1.ImageInput\"\xa7\x01\n\x13ImportImagesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12\r\n\x05label\x18\x04 \x01(\t\x12&\n\x04mask\x18\x05 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12\x0c\n\x04last\x18\x06 \x01(\x08\"\\\n\x14ImportImagesResponse\x12\x13\n\x0bimage_count\x18\x01 \x01(\r\x12/\n\x0ctraining_set\x18\x02 \x01(\x0b\x32\x19.teachline.v1.TrainingSet\"3\n\x0fGetImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"P\n\x11ListImagesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x12ListImagesResponse\x12+\n\x06images\x18\x01 \x03(\x0b\x32\x1b.teachline.v1.TrainingImage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9d\x01\n\x12UpdateImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x0c\n\x04name\x18\x04 \x01(\t\x12&\n\x04mask\x18\x05 \x01(\x0b\x32\x18.teachline.v1.ImageInput\"6\n\x12\x44\x65leteImageRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"\x84\x01\n\x15\x44ownloadPixelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x12\n\x08image_id\x18\x02 \x01(\rH\x00\x12\x1a\n\x10mask_of_image_id\x18\x03 \x01(\rH\x00\x12\x1a\n\x10mask_of_model_id\x18\x04 \x01(\rH\x00\x42\t\n\x07subject\"9\n\x12\x43reateClassRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"Q\n\x12ListClassesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\\\n\x13ListClassesResponse\x12,\n\x07\x63lasses\x18\x01 \x03(\x0b\x32\x1b.teachline.v1.TrainingClass\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x12UpdateClassRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x11\n\tnew_label\x18\x03 \x01(\t\"9\n\x12\x44\x65leteClassRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"\xc6\x01\n\x12\x43reateModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12\"\n\x06window\x18\x04 \x01(\x0b\x32\x12.teachline.v1.Rect\x12-\n\x0freference_point\x18\x05 \x01(\x0b\x32\x14.teachline.v1.Point2\x12&\n\x04mask\x18\x06 \x01(\x0b\x32\x18.teachline.v1.ImageInput\"3\n\x0fGetModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"_\n\x11ListModelsRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.teachline.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x98\x02\n\x12UpdateModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\r\n\x05label\x18\x04 \x01(\t\x12\"\n\x06window\x18\x05 \x01(\x0b\x32\x12.teachline.v1.Rect\x12-\n\x0freference_point\x18\x06 \x01(\x0b\x32\x14.teachline.v1.Point2\x12&\n\x04mask\x18\x07 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12%\n\x07\x61\x64vance\x18\x08 \x01(\x0b\x32\x14.teachline.v1.Point2\"6\n\x12\x44\x65leteModelRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"\x96\x01\n\x15\x43reateInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\r\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12!\n\x04pose\x18\x04 \x01(\x0b\x32\x13.teachline.v1.Pose2\x12 \n\x04snap\x18\x05 \x01(\x0b\x32\x12.teachline.v1.Snap\"6\n\x12GetInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\"w\n\x14ListInstancesRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\r\x12\x10\n\x08image_id\x18\x03 \x01(\r\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"[\n\x15ListInstancesResponse\x12)\n\tinstances\x18\x01 \x03(\x0b\x32\x16.teachline.v1.Instance\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9f\x01\n\x15UpdateInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x10\n\x08model_id\x18\x04 \x01(\r\x12!\n\x04pose\x18\x05 \x01(\x0b\x32\x13.teachline.v1.Pose2\"9\n\x15\x44\x65leteInstanceRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\r2\xc8\x1b\n\x0cTrainService\x12V\n\x11\x43reateTrainingSet\x12&.teachline.v1.CreateTrainingSetRequest\x1a\x19.teachline.v1.TrainingSet\x12P\n\x0eGetTrainingSet\x12#.teachline.v1.GetTrainingSetRequest\x1a\x19.teachline.v1.TrainingSet\x12\x61\n\x10ListTrainingSets\x12%.teachline.v1.ListTrainingSetsRequest\x1a&.teachline.v1.ListTrainingSetsResponse\x12V\n\x11UpdateTrainingSet\x12&.teachline.v1.UpdateTrainingSetRequest\x1a\x19.teachline.v1.TrainingSet\x12S\n\x11\x44\x65leteTrainingSet\x12&.teachline.v1.DeleteTrainingSetRequest\x1a\x16.google.protobuf.Empty\x12L\n\x0b\x43reateImage\x12 .teachline.v1.CreateImageRequest\x1a\x1b.teachline.v1.TrainingImage\x12W\n\x0cImportImages\x12!.teachline.v1.ImportImagesRequest\x1a\".teachline.v1.ImportImagesResponse(\x01\x12\x46\n\x08GetImage\x12\x1d.teachline.v1.GetImageRequest\x1a\x1b.teachline.v1.TrainingImage\x12O\n\nListImages\x12\x1f.teachline.v1.ListImagesRequest\x1a .teachline.v1.ListImagesResponse\x12L\n\x0bUpdateImage\x12 .teachline.v1.UpdateImageRequest\x1a\x1b.teachline.v1.TrainingImage\x12G\n\x0b\x44\x65leteImage\x12 .teachline.v1.DeleteImageRequest\x1a\x16.google.protobuf.Empty\x12M\n\x0e\x44ownloadPixels\x12#.teachline.v1.DownloadPixelsRequest\x1a\x14.teachline.v1.Pixels0\x01\x12S\n\nReadLabels\x12\x1f.teachline.v1.ReadLabelsRequest\x1a .teachline.v1.ReadLabelsResponse(\x01\x30\x01\x12W\n\x0cImportLabels\x12!.teachline.v1.ImportLabelsRequest\x1a\".teachline.v1.ImportLabelsResponse(\x01\x12L\n\x0c\x45xportLabels\x12!.teachline.v1.ExportLabelsRequest\x1a\x17.teachline.v1.FileChunk0\x01\x12L\n\x0b\x43reateClass\x12 .teachline.v1.CreateClassRequest\x1a\x1b.teachline.v1.TrainingClass\x12R\n\x0bListClasses\x12 .teachline.v1.ListClassesRequest\x1a!.teachline.v1.ListClassesResponse\x12L\n\x0bUpdateClass\x12 .teachline.v1.UpdateClassRequest\x1a\x1b.teachline.v1.TrainingClass\x12G\n\x0b\x44\x65leteClass\x12 .teachline.v1.DeleteClassRequest\x1a\x16.google.protobuf.Empty\x12\x44\n\x0b\x43reateModel\x12 .teachline.v1.CreateModelRequest\x1a\x13.teachline.v1.Model\x12>\n\x08GetModel\x12\x1d.teachline.v1.GetModelRequest\x1a\x13.teachline.v1.Model\x12O\n\nListModels\x12\x1f.teachline.v1.ListModelsRequest\x1a .teachline.v1.ListModelsResponse\x12\x44\n\x0bUpdateModel\x12 .teachline.v1.UpdateModelRequest\x1a\x13.teachline.v1.Model\x12G\n\x0b\x44\x65leteModel\x12 .teachline.v1.DeleteModelRequest\x1a\x16.google.protobuf.Empty\x12M\n\x0e\x43reateInstance\x12#.teachline.v1.CreateInstanceRequest\x1a\x16.teachline.v1.Instance\x12G\n\x0bGetInstance\x12 .teachline.v1.GetInstanceRequest\x1a\x16.teachline.v1.Instance\x12X\n\rListInstances\x12\".teachline.v1.ListInstancesRequest\x1a#.teachline.v1.ListInstancesResponse\x12M\n\x0eUpdateInstance\x12#.teachline.v1.UpdateInstanceRequest\x1a\x16.teachline.v1.Instance\x12M\n\x0e\x44\x65leteInstance\x12#.teachline.v1.DeleteInstanceRequest\x1a\x16.google.protobuf.Empty\x12\x61\n\x10SuggestInstances\x12%.teachline.v1.SuggestInstancesRequest\x1a&.teachline.v1.SuggestInstancesResponse\x12[\n\x12ResolveSuggestions\x12\'.teachline.v1.ResolveSuggestionsRequest\x1a\x1c.teachline.v1.AddedInstances\x12I\n\tTeachLine\x12\x1e.teachline.v1.TeachLineRequest\x1a\x1c.teachline.v1.AddedInstances\x12\x45\n\nSetAdvance\x12\x1f.teachline.v1.SetAdvanceRequest\x1a\x16.google.protobuf.Empty\x12K\n\nCreateMesh\x12\x1f.teachline.v1.CreateMeshRequest\x1a\x1a.teachline.v1.TrainingMesh(\x01\x12]\n\x13\x43reateMeshFromScans\x12(.teachline.v1.CreateMeshFromScansRequest\x1a\x1a.teachline.v1.TrainingMesh(\x01\x12\x43\n\x07GetMesh\x12\x1c.teachline.v1.GetMeshRequest\x1a\x1a.teachline.v1.TrainingMesh\x12O\n\nListMeshes\x12\x1f.teachline.v1.ListMeshesRequest\x1a .teachline.v1.ListMeshesResponse\x12I\n\nUpdateMesh\x12\x1f.teachline.v1.UpdateMeshRequest\x1a\x1a.teachline.v1.TrainingMesh\x12\x45\n\nDeleteMesh\x12\x1f.teachline.v1.DeleteMeshRequest\x1a\x16.google.protobuf.Empty\x12M\n\x0c\x44ownloadMesh\x12!.teachline.v1.DownloadMeshRequest\x1a\x18.teachline.v1.MeshArrays0\x01\x12R\n\x0b\x43reateViews\x12 .teachline.v1.CreateViewsRequest\x1a!.teachline.v1.CreateViewsResponse\x12L\n\tListViews\x12\x1e.teachline.v1.ListViewsRequest\x1a\x1f.teachline.v1.ListViewsResponse\x12M\n\x0bPreviewView\x12 .teachline.v1.PreviewViewRequest\x1a\x1a.teachline.v1.PictureChunk0\x01\x12G\n\x0b\x44\x65leteViews\x12 .teachline.v1.DeleteViewsRequest\x1a\x16.google.protobuf.Emptyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'teachline.v1.train_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRAININGSET']._serialized_start=255
-  _globals['_TRAININGSET']._serialized_end=488
-  _globals['_TRAININGIMAGE']._serialized_start=491
-  _globals['_TRAININGIMAGE']._serialized_end=645
-  _globals['_TRAININGCLASS']._serialized_start=647
-  _globals['_TRAININGCLASS']._serialized_end=722
-  _globals['_MODEL']._serialized_start=725
-  _globals['_MODEL']._serialized_end=923
-  _globals['_INSTANCE']._serialized_start=925
-  _globals['_INSTANCE']._serialized_end=1044
-  _globals['_ADDEDINSTANCES']._serialized_start=1046
-  _globals['_ADDEDINSTANCES']._serialized_end=1105
-  _globals['_CREATETRAININGSETREQUEST']._serialized_start=1107
-  _globals['_CREATETRAININGSETREQUEST']._serialized_end=1168
-  _globals['_GETTRAININGSETREQUEST']._serialized_start=1170
-  _globals['_GETTRAININGSETREQUEST']._serialized_end=1207
-  _globals['_LISTTRAININGSETSREQUEST']._serialized_start=1209
-  _globals['_LISTTRAININGSETSREQUEST']._serialized_end=1273
-  _globals['_LISTTRAININGSETSRESPONSE']._serialized_start=1275
-  _globals['_LISTTRAININGSETSRESPONSE']._serialized_end=1376
-  _globals['_UPDATETRAININGSETREQUEST']._serialized_start=1379
-  _globals['_UPDATETRAININGSETREQUEST']._serialized_end=1507
-  _globals['_DELETETRAININGSETREQUEST']._serialized_start=1509
-  _globals['_DELETETRAININGSETREQUEST']._serialized_end=1549
-  _globals['_CREATEIMAGEREQUEST']._serialized_start=1552
-  _globals['_CREATEIMAGEREQUEST']._serialized_end=1689
-  _globals['_IMPORTIMAGESREQUEST']._serialized_start=1692
-  _globals['_IMPORTIMAGESREQUEST']._serialized_end=1859
-  _globals['_IMPORTIMAGESRESPONSE']._serialized_start=1861
-  _globals['_IMPORTIMAGESRESPONSE']._serialized_end=1953
-  _globals['_GETIMAGEREQUEST']._serialized_start=1955
-  _globals['_GETIMAGEREQUEST']._serialized_end=2006
-  _globals['_LISTIMAGESREQUEST']._serialized_start=2008
-  _globals['_LISTIMAGESREQUEST']._serialized_end=2088
-  _globals['_LISTIMAGESRESPONSE']._serialized_start=2090
-  _globals['_LISTIMAGESRESPONSE']._serialized_end=2180
-  _globals['_UPDATEIMAGEREQUEST']._serialized_start=2183
-  _globals['_UPDATEIMAGEREQUEST']._serialized_end=2340
-  _globals['_DELETEIMAGEREQUEST']._serialized_start=2342
-  _globals['_DELETEIMAGEREQUEST']._serialized_end=2396
-  _globals['_DOWNLOADPIXELSREQUEST']._serialized_start=2399
-  _globals['_DOWNLOADPIXELSREQUEST']._serialized_end=2531
-  _globals['_CREATECLASSREQUEST']._serialized_start=2533
-  _globals['_CREATECLASSREQUEST']._serialized_end=2590
-  _globals['_LISTCLASSESREQUEST']._serialized_start=2592
-  _globals['_LISTCLASSESREQUEST']._serialized_end=2673
-  _globals['_LISTCLASSESRESPONSE']._serialized_start=2675
-  _globals['_LISTCLASSESRESPONSE']._serialized_end=2767
-  _globals['_UPDATECLASSREQUEST']._serialized_start=2769
-  _globals['_UPDATECLASSREQUEST']._serialized_end=2845
-  _globals['_DELETECLASSREQUEST']._serialized_start=2847
-  _globals['_DELETECLASSREQUEST']._serialized_end=2904
-  _globals['_CREATEMODELREQUEST']._serialized_start=2907
-  _globals['_CREATEMODELREQUEST']._serialized_end=3105
-  _globals['_GETMODELREQUEST']._serialized_start=3107
-  _globals['_GETMODELREQUEST']._serialized_end=3158
-  _globals['_LISTMODELSREQUEST']._serialized_start=3160
-  _globals['_LISTMODELSREQUEST']._serialized_end=3255
-  _globals['_LISTMODELSRESPONSE']._serialized_start=3257
-  _globals['_LISTMODELSRESPONSE']._serialized_end=3339
-  _globals['_UPDATEMODELREQUEST']._serialized_start=3342
-  _globals['_UPDATEMODELREQUEST']._serialized_end=3622
-  _globals['_DELETEMODELREQUEST']._serialized_start=3624
-  _globals['_DELETEMODELREQUEST']._serialized_end=3678
-  _globals['_CREATEINSTANCEREQUEST']._serialized_start=3681
-  _globals['_CREATEINSTANCEREQUEST']._serialized_end=3831
-  _globals['_GETINSTANCEREQUEST']._serialized_start=3833
-  _globals['_GETINSTANCEREQUEST']._serialized_end=3887
-  _globals['_LISTINSTANCESREQUEST']._serialized_start=3889
-  _globals['_LISTINSTANCESREQUEST']._serialized_end=4008
-  _globals['_LISTINSTANCESRESPONSE']._serialized_start=4010
-  _globals['_LISTINSTANCESRESPONSE']._serialized_end=4101
-  _globals['_UPDATEINSTANCEREQUEST']._serialized_start=4104
-  _globals['_UPDATEINSTANCEREQUEST']._serialized_end=4263
-  _globals['_DELETEINSTANCEREQUEST']._serialized_start=4265
-  _globals['_DELETEINSTANCEREQUEST']._serialized_end=4322
-  _globals['_TRAINSERVICE']._serialized_start=4325
-  _globals['_TRAINSERVICE']._serialized_end=6992
+  _globals['_TRAININGSET']._serialized_start=336
+  _globals['_TRAININGSET']._serialized_end=589
+  _globals['_TRAININGIMAGE']._serialized_start=592
+  _globals['_TRAININGIMAGE']._serialized_end=746
+  _globals['_TRAININGCLASS']._serialized_start=748
+  _globals['_TRAININGCLASS']._serialized_end=843
+  _globals['_MODEL']._serialized_start=846
+  _globals['_MODEL']._serialized_end=1044
+  _globals['_INSTANCE']._serialized_start=1046
+  _globals['_INSTANCE']._serialized_end=1165
+  _globals['_ADDEDINSTANCES']._serialized_start=1167
+  _globals['_ADDEDINSTANCES']._serialized_end=1226
+  _globals['_CREATETRAININGSETREQUEST']._serialized_start=1228
+  _globals['_CREATETRAININGSETREQUEST']._serialized_end=1289
+  _globals['_GETTRAININGSETREQUEST']._serialized_start=1291
+  _globals['_GETTRAININGSETREQUEST']._serialized_end=1328
+  _globals['_LISTTRAININGSETSREQUEST']._serialized_start=1330
+  _globals['_LISTTRAININGSETSREQUEST']._serialized_end=1394
+  _globals['_LISTTRAININGSETSRESPONSE']._serialized_start=1396
+  _globals['_LISTTRAININGSETSRESPONSE']._serialized_end=1497
+  _globals['_UPDATETRAININGSETREQUEST']._serialized_start=1500
+  _globals['_UPDATETRAININGSETREQUEST']._serialized_end=1628
+  _globals['_DELETETRAININGSETREQUEST']._serialized_start=1630
+  _globals['_DELETETRAININGSETREQUEST']._serialized_end=1670
+  _globals['_CREATEIMAGEREQUEST']._serialized_start=1673
+  _globals['_CREATEIMAGEREQUEST']._serialized_end=1810
+  _globals['_IMPORTIMAGESREQUEST']._serialized_start=1813
+  _globals['_IMPORTIMAGESREQUEST']._serialized_end=1980
+  _globals['_IMPORTIMAGESRESPONSE']._serialized_start=1982
+  _globals['_IMPORTIMAGESRESPONSE']._serialized_end=2074
+  _globals['_GETIMAGEREQUEST']._serialized_start=2076
+  _globals['_GETIMAGEREQUEST']._serialized_end=2127
+  _globals['_LISTIMAGESREQUEST']._serialized_start=2129
+  _globals['_LISTIMAGESREQUEST']._serialized_end=2209
+  _globals['_LISTIMAGESRESPONSE']._serialized_start=2211
+  _globals['_LISTIMAGESRESPONSE']._serialized_end=2301
+  _globals['_UPDATEIMAGEREQUEST']._serialized_start=2304
+  _globals['_UPDATEIMAGEREQUEST']._serialized_end=2461
+  _globals['_DELETEIMAGEREQUEST']._serialized_start=2463
+  _globals['_DELETEIMAGEREQUEST']._serialized_end=2517
+  _globals['_DOWNLOADPIXELSREQUEST']._serialized_start=2520
+  _globals['_DOWNLOADPIXELSREQUEST']._serialized_end=2652
+  _globals['_CREATECLASSREQUEST']._serialized_start=2654
+  _globals['_CREATECLASSREQUEST']._serialized_end=2711
+  _globals['_LISTCLASSESREQUEST']._serialized_start=2713
+  _globals['_LISTCLASSESREQUEST']._serialized_end=2794
+  _globals['_LISTCLASSESRESPONSE']._serialized_start=2796
+  _globals['_LISTCLASSESRESPONSE']._serialized_end=2888
+  _globals['_UPDATECLASSREQUEST']._serialized_start=2890
+  _globals['_UPDATECLASSREQUEST']._serialized_end=2966
+  _globals['_DELETECLASSREQUEST']._serialized_start=2968
+  _globals['_DELETECLASSREQUEST']._serialized_end=3025
+  _globals['_CREATEMODELREQUEST']._serialized_start=3028
+  _globals['_CREATEMODELREQUEST']._serialized_end=3226
+  _globals['_GETMODELREQUEST']._serialized_start=3228
+  _globals['_GETMODELREQUEST']._serialized_end=3279
+  _globals['_LISTMODELSREQUEST']._serialized_start=3281
+  _globals['_LISTMODELSREQUEST']._serialized_end=3376
+  _globals['_LISTMODELSRESPONSE']._serialized_start=3378
+  _globals['_LISTMODELSRESPONSE']._serialized_end=3460
+  _globals['_UPDATEMODELREQUEST']._serialized_start=3463
+  _globals['_UPDATEMODELREQUEST']._serialized_end=3743
+  _globals['_DELETEMODELREQUEST']._serialized_start=3745
+  _globals['_DELETEMODELREQUEST']._serialized_end=3799
+  _globals['_CREATEINSTANCEREQUEST']._serialized_start=3802
+  _globals['_CREATEINSTANCEREQUEST']._serialized_end=3952
+  _globals['_GETINSTANCEREQUEST']._serialized_start=3954
+  _globals['_GETINSTANCEREQUEST']._serialized_end=4008
+  _globals['_LISTINSTANCESREQUEST']._serialized_start=4010
+  _globals['_LISTINSTANCESREQUEST']._serialized_end=4129
+  _globals['_LISTINSTANCESRESPONSE']._serialized_start=4131
+  _globals['_LISTINSTANCESRESPONSE']._serialized_end=4222
+  _globals['_UPDATEINSTANCEREQUEST']._serialized_start=4225
+  _globals['_UPDATEINSTANCEREQUEST']._serialized_end=4384
+  _globals['_DELETEINSTANCEREQUEST']._serialized_start=4386
+  _globals['_DELETEINSTANCEREQUEST']._serialized_end=4443
+  _globals['_TRAINSERVICE']._serialized_start=4446
+  _globals['_TRAINSERVICE']._serialized_end=7974
 # @@protoc_insertion_point(module_scope)

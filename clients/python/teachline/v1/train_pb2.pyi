@@ -37,6 +37,7 @@ class TrainingSet(_message.Message):
     INSTANCE_COUNT_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    MESH_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique on the server: 1 to 128 characters, no control characters, no space at either end."""
     description: _builtins.str
@@ -49,6 +50,8 @@ class TrainingSet(_message.Message):
     """Number of models."""
     instance_count: _builtins.int
     """Number of instances."""
+    mesh_count: _builtins.int
+    """Number of meshes."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -68,10 +71,11 @@ class TrainingSet(_message.Message):
         instance_count: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        mesh_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["class_count", b"class_count", "create_time", b"create_time", "description", b"description", "image_count", b"image_count", "instance_count", b"instance_count", "model_count", b"model_count", "name", b"name", "update_time", b"update_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["class_count", b"class_count", "create_time", b"create_time", "description", b"description", "image_count", b"image_count", "instance_count", b"instance_count", "mesh_count", b"mesh_count", "model_count", b"model_count", "name", b"name", "update_time", b"update_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -127,29 +131,33 @@ Global___TrainingImage: _TypeAlias = TrainingImage  # noqa: Y015
 
 @_typing.final
 class TrainingClass(_message.Message):
-    """The models that share a label."""
+    """The models and meshes that share a label."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     LABEL_FIELD_NUMBER: _builtins.int
     MODEL_COUNT_FIELD_NUMBER: _builtins.int
     INSTANCE_COUNT_FIELD_NUMBER: _builtins.int
+    MESH_COUNT_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """What results call this class. The rules for a training set's name apply."""
     model_count: _builtins.int
     """Number of models."""
     instance_count: _builtins.int
     """Number of instances over all its models."""
+    mesh_count: _builtins.int
+    """Number of meshes."""
     def __init__(
         self,
         *,
         label: _builtins.str = ...,
         model_count: _builtins.int = ...,
         instance_count: _builtins.int = ...,
+        mesh_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_count", b"instance_count", "label", b"label", "model_count", b"model_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_count", b"instance_count", "label", b"label", "mesh_count", b"mesh_count", "model_count", b"model_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,8 +4,11 @@ import grpc
 import warnings
 
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
+from teachline.v1 import frame_pb2 as teachline_dot_v1_dot_frame__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
 from teachline.v1 import labels_pb2 as teachline_dot_v1_dot_labels__pb2
+from teachline.v1 import mesh_pb2 as teachline_dot_v1_dot_mesh__pb2
+from teachline.v1 import mesh_view_pb2 as teachline_dot_v1_dot_mesh__view__pb2
 from teachline.v1 import teaching_aids_pb2 as teachline_dot_v1_dot_teaching__aids__pb2
 from teachline.v1 import train_pb2 as teachline_dot_v1_dot_train__pb2
 
@@ -30,7 +33,7 @@ if _version_not_supported:
 
 
 class TrainServiceStub:
-    """Keeps training sets: pictures, and the marks that say where each part lies in them.
+    """Keeps training sets: pictures with the marks that say where each part lies in them, and meshes.
     A change is on disk when its call returns. Ids are never used twice.
     """
 
@@ -205,10 +208,65 @@ class TrainServiceStub:
                 request_serializer=teachline_dot_v1_dot_teaching__aids__pb2.SetAdvanceRequest.SerializeToString,
                 response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
                 _registered_method=True)
+        self.CreateMesh = channel.stream_unary(
+                '/teachline.v1.TrainService/CreateMesh',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.CreateMeshRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+                _registered_method=True)
+        self.CreateMeshFromScans = channel.stream_unary(
+                '/teachline.v1.TrainService/CreateMeshFromScans',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.CreateMeshFromScansRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+                _registered_method=True)
+        self.GetMesh = channel.unary_unary(
+                '/teachline.v1.TrainService/GetMesh',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.GetMeshRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+                _registered_method=True)
+        self.ListMeshes = channel.unary_unary(
+                '/teachline.v1.TrainService/ListMeshes',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.ListMeshesRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__pb2.ListMeshesResponse.FromString,
+                _registered_method=True)
+        self.UpdateMesh = channel.unary_unary(
+                '/teachline.v1.TrainService/UpdateMesh',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.UpdateMeshRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+                _registered_method=True)
+        self.DeleteMesh = channel.unary_unary(
+                '/teachline.v1.TrainService/DeleteMesh',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.DeleteMeshRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.DownloadMesh = channel.unary_stream(
+                '/teachline.v1.TrainService/DownloadMesh',
+                request_serializer=teachline_dot_v1_dot_mesh__pb2.DownloadMeshRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__pb2.MeshArrays.FromString,
+                _registered_method=True)
+        self.CreateViews = channel.unary_unary(
+                '/teachline.v1.TrainService/CreateViews',
+                request_serializer=teachline_dot_v1_dot_mesh__view__pb2.CreateViewsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__view__pb2.CreateViewsResponse.FromString,
+                _registered_method=True)
+        self.ListViews = channel.unary_unary(
+                '/teachline.v1.TrainService/ListViews',
+                request_serializer=teachline_dot_v1_dot_mesh__view__pb2.ListViewsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_mesh__view__pb2.ListViewsResponse.FromString,
+                _registered_method=True)
+        self.PreviewView = channel.unary_stream(
+                '/teachline.v1.TrainService/PreviewView',
+                request_serializer=teachline_dot_v1_dot_mesh__view__pb2.PreviewViewRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_frame__pb2.PictureChunk.FromString,
+                _registered_method=True)
+        self.DeleteViews = channel.unary_unary(
+                '/teachline.v1.TrainService/DeleteViews',
+                request_serializer=teachline_dot_v1_dot_mesh__view__pb2.DeleteViewsRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
 
 
 class TrainServiceServicer:
-    """Keeps training sets: pictures, and the marks that say where each part lies in them.
+    """Keeps training sets: pictures with the marks that say where each part lies in them, and meshes.
     A change is on disk when its call returns. Ids are never used twice.
     """
 
@@ -312,6 +370,7 @@ class TrainServiceServicer:
 
     def ExportLabels(self, request, context):
         """Sends a training set as the files of one folder, which ImportLabels reads without loss.
+        No label format holds meshes, so a set that has any is refused unless they are left out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -332,14 +391,14 @@ class TrainServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateClass(self, request, context):
-        """Renames a class, and so all its models.
+        """Renames a class, and so all its models and meshes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteClass(self, request, context):
-        """Deletes a class with its models and their instances. The pictures stay.
+        """Deletes a class with its models, their instances, and its meshes. The pictures stay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -439,6 +498,84 @@ class TrainServiceServicer:
 
     def SetAdvance(self, request, context):
         """Sets the advance vector of every model at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateMesh(self, request_iterator, context):
+        """Adds a part's surface, from a file or from arrays. One of over 100,000 triangles is simplified.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateMeshFromScans(self, request_iterator, context):
+        """Makes a mesh from scans, in the frame of the first: the part in it lies at the identity. The
+        mesh gets the views from near where it was scanned. Scans that do not fit together are refused.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMesh(self, request, context):
+        """Returns what is known of one mesh.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMeshes(self, request, context):
+        """Lists meshes, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateMesh(self, request, context):
+        """Relabels or renames a mesh.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteMesh(self, request, context):
+        """Deletes a mesh and its views.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DownloadMesh(self, request, context):
+        """Sends a mesh as it is learned from, in mm, in pieces under 4 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateViews(self, request, context):
+        """Adds views to a mesh: all of them or, on any error, none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListViews(self, request, context):
+        """Lists a mesh's views, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PreviewView(self, request, context):
+        """Renders a view. The first chunk's layout has its size in pixels. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteViews(self, request, context):
+        """Deletes one of a mesh's views, or all.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -612,6 +749,61 @@ def add_TrainServiceServicer_to_server(servicer, server):
                     request_deserializer=teachline_dot_v1_dot_teaching__aids__pb2.SetAdvanceRequest.FromString,
                     response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
             ),
+            'CreateMesh': grpc.stream_unary_rpc_method_handler(
+                    servicer.CreateMesh,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.CreateMeshRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.SerializeToString,
+            ),
+            'CreateMeshFromScans': grpc.stream_unary_rpc_method_handler(
+                    servicer.CreateMeshFromScans,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.CreateMeshFromScansRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.SerializeToString,
+            ),
+            'GetMesh': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMesh,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.GetMeshRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.SerializeToString,
+            ),
+            'ListMeshes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMeshes,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.ListMeshesRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__pb2.ListMeshesResponse.SerializeToString,
+            ),
+            'UpdateMesh': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMesh,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.UpdateMeshRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__pb2.TrainingMesh.SerializeToString,
+            ),
+            'DeleteMesh': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteMesh,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.DeleteMeshRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'DownloadMesh': grpc.unary_stream_rpc_method_handler(
+                    servicer.DownloadMesh,
+                    request_deserializer=teachline_dot_v1_dot_mesh__pb2.DownloadMeshRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__pb2.MeshArrays.SerializeToString,
+            ),
+            'CreateViews': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateViews,
+                    request_deserializer=teachline_dot_v1_dot_mesh__view__pb2.CreateViewsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__view__pb2.CreateViewsResponse.SerializeToString,
+            ),
+            'ListViews': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListViews,
+                    request_deserializer=teachline_dot_v1_dot_mesh__view__pb2.ListViewsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_mesh__view__pb2.ListViewsResponse.SerializeToString,
+            ),
+            'PreviewView': grpc.unary_stream_rpc_method_handler(
+                    servicer.PreviewView,
+                    request_deserializer=teachline_dot_v1_dot_mesh__view__pb2.PreviewViewRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_frame__pb2.PictureChunk.SerializeToString,
+            ),
+            'DeleteViews': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteViews,
+                    request_deserializer=teachline_dot_v1_dot_mesh__view__pb2.DeleteViewsRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'teachline.v1.TrainService', rpc_method_handlers)
@@ -621,7 +813,7 @@ def add_TrainServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TrainService:
-    """Keeps training sets: pictures, and the marks that say where each part lies in them.
+    """Keeps training sets: pictures with the marks that say where each part lies in them, and meshes.
     A change is on disk when its call returns. Ids are never used twice.
     """
 
@@ -1505,6 +1697,303 @@ class TrainService:
             target,
             '/teachline.v1.TrainService/SetAdvance',
             teachline_dot_v1_dot_teaching__aids__pb2.SetAdvanceRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateMesh(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/teachline.v1.TrainService/CreateMesh',
+            teachline_dot_v1_dot_mesh__pb2.CreateMeshRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateMeshFromScans(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/teachline.v1.TrainService/CreateMeshFromScans',
+            teachline_dot_v1_dot_mesh__pb2.CreateMeshFromScansRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMesh(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/GetMesh',
+            teachline_dot_v1_dot_mesh__pb2.GetMeshRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMeshes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/ListMeshes',
+            teachline_dot_v1_dot_mesh__pb2.ListMeshesRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__pb2.ListMeshesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateMesh(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/UpdateMesh',
+            teachline_dot_v1_dot_mesh__pb2.UpdateMeshRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__pb2.TrainingMesh.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteMesh(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/DeleteMesh',
+            teachline_dot_v1_dot_mesh__pb2.DeleteMeshRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DownloadMesh(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.TrainService/DownloadMesh',
+            teachline_dot_v1_dot_mesh__pb2.DownloadMeshRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__pb2.MeshArrays.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateViews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/CreateViews',
+            teachline_dot_v1_dot_mesh__view__pb2.CreateViewsRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__view__pb2.CreateViewsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListViews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/ListViews',
+            teachline_dot_v1_dot_mesh__view__pb2.ListViewsRequest.SerializeToString,
+            teachline_dot_v1_dot_mesh__view__pb2.ListViewsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PreviewView(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.TrainService/PreviewView',
+            teachline_dot_v1_dot_mesh__view__pb2.PreviewViewRequest.SerializeToString,
+            teachline_dot_v1_dot_frame__pb2.PictureChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteViews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.TrainService/DeleteViews',
+            teachline_dot_v1_dot_mesh__view__pb2.DeleteViewsRequest.SerializeToString,
             google_dot_protobuf_dot_empty__pb2.Empty.FromString,
             options,
             channel_credentials,

@@ -6,8 +6,11 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import empty_pb2 as _empty_pb2
 from grpc import aio as _aio
+from teachline.v1 import frame_pb2 as _frame_pb2
 from teachline.v1 import image_pb2 as _image_pb2
 from teachline.v1 import labels_pb2 as _labels_pb2
+from teachline.v1 import mesh_pb2 as _mesh_pb2
+from teachline.v1 import mesh_view_pb2 as _mesh_view_pb2
 from teachline.v1 import teaching_aids_pb2 as _teaching_aids_pb2
 from teachline.v1 import train_pb2 as _train_pb2
 import abc as _abc_1
@@ -31,7 +34,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class TrainServiceStub:
-    """Keeps training sets: pictures, and the marks that say where each part lies in them.
+    """Keeps training sets: pictures with the marks that say where each part lies in them, and meshes.
     A change is on disk when its call returns. Ids are never used twice.
     """
 
@@ -68,15 +71,17 @@ class TrainServiceStub:
     ImportLabels: _grpc.StreamUnaryMultiCallable[_labels_pb2.ImportLabelsRequest, _labels_pb2.ImportLabelsResponse]
     """Adds pictures with what label files or class folders say of them: all or, on any error, none."""
     ExportLabels: _grpc.UnaryStreamMultiCallable[_labels_pb2.ExportLabelsRequest, _labels_pb2.FileChunk]
-    """Sends a training set as the files of one folder, which ImportLabels reads without loss."""
+    """Sends a training set as the files of one folder, which ImportLabels reads without loss.
+    No label format holds meshes, so a set that has any is refused unless they are left out.
+    """
     CreateClass: _grpc.UnaryUnaryMultiCallable[_train_pb2.CreateClassRequest, _train_pb2.TrainingClass]
     """Creates a class without models. Creating a model creates its class too."""
     ListClasses: _grpc.UnaryUnaryMultiCallable[_train_pb2.ListClassesRequest, _train_pb2.ListClassesResponse]
     """Lists classes by label."""
     UpdateClass: _grpc.UnaryUnaryMultiCallable[_train_pb2.UpdateClassRequest, _train_pb2.TrainingClass]
-    """Renames a class, and so all its models."""
+    """Renames a class, and so all its models and meshes."""
     DeleteClass: _grpc.UnaryUnaryMultiCallable[_train_pb2.DeleteClassRequest, _empty_pb2.Empty]
-    """Deletes a class with its models and their instances. The pictures stay."""
+    """Deletes a class with its models, their instances, and its meshes. The pictures stay."""
     CreateModel: _grpc.UnaryUnaryMultiCallable[_train_pb2.CreateModelRequest, _train_pb2.Model]
     """Creates a model from a window drawn in a picture, which becomes its first instance."""
     GetModel: _grpc.UnaryUnaryMultiCallable[_train_pb2.GetModelRequest, _train_pb2.Model]
@@ -107,10 +112,34 @@ class TrainServiceStub:
     """
     SetAdvance: _grpc.UnaryUnaryMultiCallable[_teaching_aids_pb2.SetAdvanceRequest, _empty_pb2.Empty]
     """Sets the advance vector of every model at once."""
+    CreateMesh: _grpc.StreamUnaryMultiCallable[_mesh_pb2.CreateMeshRequest, _mesh_pb2.TrainingMesh]
+    """Adds a part's surface, from a file or from arrays. One of over 100,000 triangles is simplified."""
+    CreateMeshFromScans: _grpc.StreamUnaryMultiCallable[_mesh_pb2.CreateMeshFromScansRequest, _mesh_pb2.TrainingMesh]
+    """Makes a mesh from scans, in the frame of the first: the part in it lies at the identity. The
+    mesh gets the views from near where it was scanned. Scans that do not fit together are refused.
+    """
+    GetMesh: _grpc.UnaryUnaryMultiCallable[_mesh_pb2.GetMeshRequest, _mesh_pb2.TrainingMesh]
+    """Returns what is known of one mesh."""
+    ListMeshes: _grpc.UnaryUnaryMultiCallable[_mesh_pb2.ListMeshesRequest, _mesh_pb2.ListMeshesResponse]
+    """Lists meshes, oldest first."""
+    UpdateMesh: _grpc.UnaryUnaryMultiCallable[_mesh_pb2.UpdateMeshRequest, _mesh_pb2.TrainingMesh]
+    """Relabels or renames a mesh."""
+    DeleteMesh: _grpc.UnaryUnaryMultiCallable[_mesh_pb2.DeleteMeshRequest, _empty_pb2.Empty]
+    """Deletes a mesh and its views."""
+    DownloadMesh: _grpc.UnaryStreamMultiCallable[_mesh_pb2.DownloadMeshRequest, _mesh_pb2.MeshArrays]
+    """Sends a mesh as it is learned from, in mm, in pieces under 4 MiB."""
+    CreateViews: _grpc.UnaryUnaryMultiCallable[_mesh_view_pb2.CreateViewsRequest, _mesh_view_pb2.CreateViewsResponse]
+    """Adds views to a mesh: all of them or, on any error, none."""
+    ListViews: _grpc.UnaryUnaryMultiCallable[_mesh_view_pb2.ListViewsRequest, _mesh_view_pb2.ListViewsResponse]
+    """Lists a mesh's views, oldest first."""
+    PreviewView: _grpc.UnaryStreamMultiCallable[_mesh_view_pb2.PreviewViewRequest, _frame_pb2.PictureChunk]
+    """Renders a view. The first chunk's layout has its size in pixels. It changes nothing."""
+    DeleteViews: _grpc.UnaryUnaryMultiCallable[_mesh_view_pb2.DeleteViewsRequest, _empty_pb2.Empty]
+    """Deletes one of a mesh's views, or all."""
 
 @_typing.type_check_only
 class TrainServiceAsyncStub(TrainServiceStub):
-    """Keeps training sets: pictures, and the marks that say where each part lies in them.
+    """Keeps training sets: pictures with the marks that say where each part lies in them, and meshes.
     A change is on disk when its call returns. Ids are never used twice.
     """
 
@@ -144,15 +173,17 @@ class TrainServiceAsyncStub(TrainServiceStub):
     ImportLabels: _aio.StreamUnaryMultiCallable[_labels_pb2.ImportLabelsRequest, _labels_pb2.ImportLabelsResponse]  # type: ignore[assignment]
     """Adds pictures with what label files or class folders say of them: all or, on any error, none."""
     ExportLabels: _aio.UnaryStreamMultiCallable[_labels_pb2.ExportLabelsRequest, _labels_pb2.FileChunk]  # type: ignore[assignment]
-    """Sends a training set as the files of one folder, which ImportLabels reads without loss."""
+    """Sends a training set as the files of one folder, which ImportLabels reads without loss.
+    No label format holds meshes, so a set that has any is refused unless they are left out.
+    """
     CreateClass: _aio.UnaryUnaryMultiCallable[_train_pb2.CreateClassRequest, _train_pb2.TrainingClass]  # type: ignore[assignment]
     """Creates a class without models. Creating a model creates its class too."""
     ListClasses: _aio.UnaryUnaryMultiCallable[_train_pb2.ListClassesRequest, _train_pb2.ListClassesResponse]  # type: ignore[assignment]
     """Lists classes by label."""
     UpdateClass: _aio.UnaryUnaryMultiCallable[_train_pb2.UpdateClassRequest, _train_pb2.TrainingClass]  # type: ignore[assignment]
-    """Renames a class, and so all its models."""
+    """Renames a class, and so all its models and meshes."""
     DeleteClass: _aio.UnaryUnaryMultiCallable[_train_pb2.DeleteClassRequest, _empty_pb2.Empty]  # type: ignore[assignment]
-    """Deletes a class with its models and their instances. The pictures stay."""
+    """Deletes a class with its models, their instances, and its meshes. The pictures stay."""
     CreateModel: _aio.UnaryUnaryMultiCallable[_train_pb2.CreateModelRequest, _train_pb2.Model]  # type: ignore[assignment]
     """Creates a model from a window drawn in a picture, which becomes its first instance."""
     GetModel: _aio.UnaryUnaryMultiCallable[_train_pb2.GetModelRequest, _train_pb2.Model]  # type: ignore[assignment]
@@ -183,9 +214,33 @@ class TrainServiceAsyncStub(TrainServiceStub):
     """
     SetAdvance: _aio.UnaryUnaryMultiCallable[_teaching_aids_pb2.SetAdvanceRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Sets the advance vector of every model at once."""
+    CreateMesh: _aio.StreamUnaryMultiCallable[_mesh_pb2.CreateMeshRequest, _mesh_pb2.TrainingMesh]  # type: ignore[assignment]
+    """Adds a part's surface, from a file or from arrays. One of over 100,000 triangles is simplified."""
+    CreateMeshFromScans: _aio.StreamUnaryMultiCallable[_mesh_pb2.CreateMeshFromScansRequest, _mesh_pb2.TrainingMesh]  # type: ignore[assignment]
+    """Makes a mesh from scans, in the frame of the first: the part in it lies at the identity. The
+    mesh gets the views from near where it was scanned. Scans that do not fit together are refused.
+    """
+    GetMesh: _aio.UnaryUnaryMultiCallable[_mesh_pb2.GetMeshRequest, _mesh_pb2.TrainingMesh]  # type: ignore[assignment]
+    """Returns what is known of one mesh."""
+    ListMeshes: _aio.UnaryUnaryMultiCallable[_mesh_pb2.ListMeshesRequest, _mesh_pb2.ListMeshesResponse]  # type: ignore[assignment]
+    """Lists meshes, oldest first."""
+    UpdateMesh: _aio.UnaryUnaryMultiCallable[_mesh_pb2.UpdateMeshRequest, _mesh_pb2.TrainingMesh]  # type: ignore[assignment]
+    """Relabels or renames a mesh."""
+    DeleteMesh: _aio.UnaryUnaryMultiCallable[_mesh_pb2.DeleteMeshRequest, _empty_pb2.Empty]  # type: ignore[assignment]
+    """Deletes a mesh and its views."""
+    DownloadMesh: _aio.UnaryStreamMultiCallable[_mesh_pb2.DownloadMeshRequest, _mesh_pb2.MeshArrays]  # type: ignore[assignment]
+    """Sends a mesh as it is learned from, in mm, in pieces under 4 MiB."""
+    CreateViews: _aio.UnaryUnaryMultiCallable[_mesh_view_pb2.CreateViewsRequest, _mesh_view_pb2.CreateViewsResponse]  # type: ignore[assignment]
+    """Adds views to a mesh: all of them or, on any error, none."""
+    ListViews: _aio.UnaryUnaryMultiCallable[_mesh_view_pb2.ListViewsRequest, _mesh_view_pb2.ListViewsResponse]  # type: ignore[assignment]
+    """Lists a mesh's views, oldest first."""
+    PreviewView: _aio.UnaryStreamMultiCallable[_mesh_view_pb2.PreviewViewRequest, _frame_pb2.PictureChunk]  # type: ignore[assignment]
+    """Renders a view. The first chunk's layout has its size in pixels. It changes nothing."""
+    DeleteViews: _aio.UnaryUnaryMultiCallable[_mesh_view_pb2.DeleteViewsRequest, _empty_pb2.Empty]  # type: ignore[assignment]
+    """Deletes one of a mesh's views, or all."""
 
 class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Keeps training sets: pictures, and the marks that say where each part lies in them.
+    """Keeps training sets: pictures with the marks that say where each part lies in them, and meshes.
     A change is on disk when its call returns. Ids are never used twice.
     """
 
@@ -307,7 +362,9 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _labels_pb2.ExportLabelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_labels_pb2.FileChunk], _abc.AsyncIterator[_labels_pb2.FileChunk]]:
-        """Sends a training set as the files of one folder, which ImportLabels reads without loss."""
+        """Sends a training set as the files of one folder, which ImportLabels reads without loss.
+        No label format holds meshes, so a set that has any is refused unless they are left out.
+        """
 
     @_abc_1.abstractmethod
     def CreateClass(
@@ -331,7 +388,7 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _train_pb2.UpdateClassRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_train_pb2.TrainingClass, _abc.Awaitable[_train_pb2.TrainingClass]]:
-        """Renames a class, and so all its models."""
+        """Renames a class, and so all its models and meshes."""
 
     @_abc_1.abstractmethod
     def DeleteClass(
@@ -339,7 +396,7 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _train_pb2.DeleteClassRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
-        """Deletes a class with its models and their instances. The pictures stay."""
+        """Deletes a class with its models, their instances, and its meshes. The pictures stay."""
 
     @_abc_1.abstractmethod
     def CreateModel(
@@ -454,5 +511,95 @@ class TrainServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
         """Sets the advance vector of every model at once."""
+
+    @_abc_1.abstractmethod
+    def CreateMesh(
+        self,
+        request_iterator: _MaybeAsyncIterator[_mesh_pb2.CreateMeshRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_pb2.TrainingMesh, _abc.Awaitable[_mesh_pb2.TrainingMesh]]:
+        """Adds a part's surface, from a file or from arrays. One of over 100,000 triangles is simplified."""
+
+    @_abc_1.abstractmethod
+    def CreateMeshFromScans(
+        self,
+        request_iterator: _MaybeAsyncIterator[_mesh_pb2.CreateMeshFromScansRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_pb2.TrainingMesh, _abc.Awaitable[_mesh_pb2.TrainingMesh]]:
+        """Makes a mesh from scans, in the frame of the first: the part in it lies at the identity. The
+        mesh gets the views from near where it was scanned. Scans that do not fit together are refused.
+        """
+
+    @_abc_1.abstractmethod
+    def GetMesh(
+        self,
+        request: _mesh_pb2.GetMeshRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_pb2.TrainingMesh, _abc.Awaitable[_mesh_pb2.TrainingMesh]]:
+        """Returns what is known of one mesh."""
+
+    @_abc_1.abstractmethod
+    def ListMeshes(
+        self,
+        request: _mesh_pb2.ListMeshesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_pb2.ListMeshesResponse, _abc.Awaitable[_mesh_pb2.ListMeshesResponse]]:
+        """Lists meshes, oldest first."""
+
+    @_abc_1.abstractmethod
+    def UpdateMesh(
+        self,
+        request: _mesh_pb2.UpdateMeshRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_pb2.TrainingMesh, _abc.Awaitable[_mesh_pb2.TrainingMesh]]:
+        """Relabels or renames a mesh."""
+
+    @_abc_1.abstractmethod
+    def DeleteMesh(
+        self,
+        request: _mesh_pb2.DeleteMeshRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
+        """Deletes a mesh and its views."""
+
+    @_abc_1.abstractmethod
+    def DownloadMesh(
+        self,
+        request: _mesh_pb2.DownloadMeshRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_mesh_pb2.MeshArrays], _abc.AsyncIterator[_mesh_pb2.MeshArrays]]:
+        """Sends a mesh as it is learned from, in mm, in pieces under 4 MiB."""
+
+    @_abc_1.abstractmethod
+    def CreateViews(
+        self,
+        request: _mesh_view_pb2.CreateViewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_view_pb2.CreateViewsResponse, _abc.Awaitable[_mesh_view_pb2.CreateViewsResponse]]:
+        """Adds views to a mesh: all of them or, on any error, none."""
+
+    @_abc_1.abstractmethod
+    def ListViews(
+        self,
+        request: _mesh_view_pb2.ListViewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mesh_view_pb2.ListViewsResponse, _abc.Awaitable[_mesh_view_pb2.ListViewsResponse]]:
+        """Lists a mesh's views, oldest first."""
+
+    @_abc_1.abstractmethod
+    def PreviewView(
+        self,
+        request: _mesh_view_pb2.PreviewViewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_frame_pb2.PictureChunk], _abc.AsyncIterator[_frame_pb2.PictureChunk]]:
+        """Renders a view. The first chunk's layout has its size in pixels. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def DeleteViews(
+        self,
+        request: _mesh_view_pb2.DeleteViewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
+        """Deletes one of a mesh's views, or all."""
 
 def add_TrainServiceServicer_to_server(servicer: TrainServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Literal
 
 from teachline.server import fields
@@ -14,6 +13,7 @@ from teachline.server.labels.uploading import Request, receive
 from teachline.server.learning.orders import LabelOrder
 from teachline.server.learning.process import Child
 from teachline.server.store import contents, training_sets
+from teachline.server.store.files import delete_drafts
 from teachline.server.store.store import Store, finish_anyway
 from teachline.v1 import labels_pb2 as pb
 
@@ -89,6 +89,12 @@ class Exchange:
         store, kind = self._store, _format(request.format)
         if kind in (None, "lines"):
             raise invalid_field("An export's format must be folders, coco, voc, labelme or csv.")
+        count = (await store.run(training_sets.get_set, request.training_set)).mesh_count
+        if count and not request.without_meshes:
+            raise invalid_field(
+                f"No label format carries meshes or their views, and the set has {count}. Download "
+                "each mesh, and export the rest with without_meshes (--without-meshes)."
+            )
         async with self._order("export", pb.LabelOptions()) as order, store.holding() as held:
             parcel = await finish_anyway(
                 store.run(contents.hold_contents, request.training_set, store.files, held)
@@ -113,7 +119,7 @@ class Exchange:
                     max_pixels=self._max_pixels,
                 )
             finally:
-                await finish_anyway(asyncio.to_thread(_delete, parcel, spool))
+                await finish_anyway(asyncio.to_thread(delete_drafts, parcel, spool))
 
     async def _upload(
         self, order: LabelOrder, first: Request, rest: AsyncIterator[Request]
@@ -155,8 +161,3 @@ def _read_responses(answer: Parcel) -> Iterator[pb.ReadLabelsResponse]:
         named = answer.named[start : start + _PICTURES_PER_RESPONSE]
         pictures = (pb.NamedPicture(**one._asdict()) for one in named)
         yield pb.ReadLabelsResponse(format=_format_number(answer), pictures=pictures)
-
-
-def _delete(*paths: Path) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)

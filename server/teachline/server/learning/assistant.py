@@ -1,6 +1,5 @@
 """Answers the teaching aids' calls from one child process, which stays for the next click."""
 
-import asyncio
 import unicodedata
 from collections.abc import Callable, Container
 from typing import Any
@@ -10,7 +9,7 @@ from teachline.server import fields
 from teachline.server.admission import Places
 from teachline.server.errors import invalid_field
 from teachline.server.learning.orders import LineOrder, Proposal, SnapOrder, SuggestOrder
-from teachline.server.learning.process import Child
+from teachline.server.learning.process import KeptChild
 from teachline.server.learning.snapshot import Snapshot, read_snapshot
 from teachline.server.pipelines.library import Library
 from teachline.server.store import marking
@@ -25,7 +24,6 @@ MOST_WAITING = 16
 _SNAP_SCORE, _SUGGEST_SCORE, _SAME_MODEL_SCORE = 0.7, 0.75, 0.85
 # The mean of this many instances stands for a model.
 _INSTANCES_PER_MODEL = 8
-_IDLE_S = 300
 
 AidOrder = SnapOrder | SuggestOrder | LineOrder
 
@@ -36,15 +34,11 @@ class Assistant:
     def __init__(self, store: Store, library: Library) -> None:
         self._library = library
         self._store = store
-        self._child = Child()
-        self._turn = asyncio.Lock()
+        self._child = KeptChild()
         self._places = Places(MOST_WAITING, f"{MOST_WAITING} teaching aids are waiting; try again.")
-        self._retiring: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
         """End the child process."""
-        if self._retiring:
-            self._retiring.cancel()
         await self._child.close()
 
     async def snap(self, request: CreateInstanceRequest) -> Instance:
@@ -146,19 +140,9 @@ class Assistant:
             return order
 
         with self._places.take():
-            try:
-                async with self._turn, self._store.holding() as held:
-                    order = await finish_anyway(self._store.run(prepare, held))
-                    return (await self._child.run(order)).proposals
-            finally:
-                if self._retiring:
-                    self._retiring.cancel()
-                self._retiring = asyncio.create_task(self._retire_when_idle())
-
-    async def _retire_when_idle(self) -> None:
-        await asyncio.sleep(_IDLE_S)
-        async with self._turn:
-            await self._child.close()
+            async with self._child.turn() as child, self._store.holding() as held:
+                order = await finish_anyway(self._store.run(prepare, held))
+                return (await child.run(order)).proposals
 
 
 def _narrowed(whole: Snapshot, image_id: int, model_ids: Container[int]) -> Snapshot:

@@ -92,8 +92,11 @@ class Jobs:
         engine.options.parse(fields.parameters(request.parameters))
         if request.pictures_processed and not request.pipeline:
             raise invalid_field("pictures_processed needs a pipeline.")
+        with_meshes = "find3d" in engine.tasks
+        if with_meshes and request.pipeline:
+            raise invalid_field("A pipeline works on pictures, but this engine learns from meshes.")
         # A caller who hangs up must not leave a job half made.
-        return await asyncio.shield(self._admit(request))
+        return await asyncio.shield(self._admit(request, with_meshes=with_meshes))
 
     def current(self, job: LearnJob) -> LearnJob:
         """Return a recorded job with its live progress."""
@@ -124,7 +127,9 @@ class Jobs:
             self._running[job_id].cancel_requested.set()
         return [job async for job in self.watch(job_id)][-1]
 
-    async def _admit(self, request: learn_pb2.CreateLearnJobRequest) -> LearnJob:
+    async def _admit(
+        self, request: learn_pb2.CreateLearnJobRequest, *, with_meshes: bool
+    ) -> LearnJob:
         async with self._admitting:
             if self._closing:
                 raise _SERVER_STOPPED
@@ -147,7 +152,9 @@ class Jobs:
             )
             job.create_time.GetCurrentTime()
             pipeline = await self._library.copy(request.pipeline)
-            snapshot = await self._store.run(take_snapshot, request.training_set, self._store.files)
+            snapshot = await self._store.run(
+                take_snapshot, request.training_set, self._store.files, with_meshes=with_meshes
+            )
             try:
                 job.id = await self._store.run(records.insert_job, job)
             except Exception:

@@ -7,9 +7,12 @@ from pydantic import BaseModel, TypeAdapter
 
 from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.options import Value
+from teachline.engines.space.views import View
 from teachline.server.classifiers.file import Provenance
 from teachline.server.learning.snapshot import Snapshot
+from teachline.server.meshes.orders import MeshOrder
 from teachline.server.pipelines.file import PipelineCopy
+from teachline.server.store.meshes import MeshFacts
 
 COMPILING = "Compiling kernels for this machine (first run only, up to a minute)"
 
@@ -113,9 +116,11 @@ class Done(BaseModel):
 
     kind: Literal["done"] = "done"
     proposals: list[Proposal] = []
+    mesh: MeshFacts | None = None
+    views: list[View] = []
 
 
-Order = LearnOrder | CompileOrder | LabelOrder | SnapOrder | SuggestOrder | LineOrder
+Order = LearnOrder | CompileOrder | LabelOrder | SnapOrder | SuggestOrder | LineOrder | MeshOrder
 Report = Progress | Failure | Done
 ORDERS: TypeAdapter[Order] = TypeAdapter(Order)
 REPORTS: TypeAdapter[Report] = TypeAdapter(Report)

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from teachline.server.children import start_child
 from teachline.server.config import usable_cores
@@ -13,6 +13,7 @@ from teachline.server.learning.orders import REPORTS, Done, Failure, Order, Prog
 from teachline.v1 import error_pb2
 
 _NICENESS = 15
+_IDLE_S = 300
 _SAMPLE_S, _MOST_BUSY_SHARE = 0.1, 0.4
 OnProgress = Callable[[Progress], None] | None
 
@@ -76,6 +77,37 @@ class Child:
             f"The job's process died with status {await process.wait()}. It may have run out of "
             "memory; the server's log may say more.",
         )
+
+
+class KeptChild:
+    """A child that callers take turns with, and that stays a while for the next click."""
+
+    def __init__(self) -> None:
+        self._child = Child()
+        self._turn = asyncio.Lock()
+        self._retiring: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[Child]:
+        """Wait until the child is free, and give it."""
+        try:
+            async with self._turn:
+                yield self._child
+        finally:
+            if self._retiring:
+                self._retiring.cancel()
+            self._retiring = asyncio.create_task(self._retire_when_idle())
+
+    async def close(self) -> None:
+        """End the process."""
+        if self._retiring:
+            self._retiring.cancel()
+        await self._child.close()
+
+    async def _retire_when_idle(self) -> None:
+        await asyncio.sleep(_IDLE_S)
+        async with self._turn:
+            await self._child.close()
 
 
 async def run_in_child(

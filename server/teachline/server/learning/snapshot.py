@@ -13,12 +13,17 @@ from teachline.engines.samples import (
     Mask,
     SampleImage,
     SampleInstance,
+    SampleMesh,
     SampleModel,
     Samples,
 )
+from teachline.engines.space.views import View
 from teachline.server import images
+from teachline.server.meshes.file import load_mesh
 from teachline.server.store.files import Files
 from teachline.server.store.instances import advance_of, pose_of, window_of
+from teachline.server.store.mesh_views import views_of
+from teachline.server.store.meshes import mesh_rows
 from teachline.server.store.store import Database
 from teachline.server.store.training_sets import set_id
 
@@ -48,16 +53,23 @@ class _Model(_WithMask):
     instances: list[SampleInstance]
 
 
+class _Mesh(BaseModel):
+    label: str
+    path: Path
+    views: list[View]
+
+
 class Snapshot(BaseModel):
-    """Pictures are named by their files, which never change."""
+    """Pictures and meshes are named by their files, which never change."""
 
     images: list[_Image]
     models: list[_Model]
+    meshes: list[_Mesh] = []
 
     @property
     def digests(self) -> list[str]:
         """The files that it needs."""
-        return [image.path.name for image in self.images]
+        return [image.path.name for image in self.images] + [one.path.name for one in self.meshes]
 
     def narrowed(self, first_image_id: int, model_ids: Container[int], most: int) -> "Snapshot":
         """Return some models with their first few instances, and one picture as the first."""
@@ -77,24 +89,42 @@ class Snapshot(BaseModel):
         models = [
             SampleModel(m.label, m.window, m.instances, m.mask(), m.advance) for m in self.models
         ]
-        return Samples(LazyImages(len(self.images), lambda n: self.images[n].decoded()), models)
+        meshes = [SampleMesh(one.label, load_mesh(one.path), one.views) for one in self.meshes]
+        pictures = LazyImages(len(self.images), lambda n: self.images[n].decoded())
+        return Samples(pictures, models, meshes)
 
 
-def take_snapshot(database: Database, training_set: str, files: Files) -> Snapshot:
+def take_snapshot(
+    database: Database, training_set: str, files: Files, *, with_meshes: bool
+) -> Snapshot:
     """Copy a training set's rows, and hold its files. No name gives an empty snapshot."""
     if not training_set:
         return Snapshot(images=[], models=[])
     snapshot = read_snapshot(database, training_set, files)
-    if not snapshot.models:
-        raise UnusableSamplesError(
-            f'Training set "{training_set}" has no instance to learn from; create a model first.'
-        )
+    meshes = mesh_rows(database, training_set)
+    if with_meshes:
+        snapshot.meshes = [
+            _Mesh(
+                label=row["label"],
+                path=files.path(row["file"]),
+                views=views_of(database, row["id"]),
+            )
+            for row in meshes
+        ]
+    if not (snapshot.models or snapshot.meshes):
+        if with_meshes:
+            lack = "has no mesh to learn from; add one first"
+        elif meshes:
+            lack = 'has only meshes, but this engine learns from pictures; use the engine "cad"'
+        else:
+            lack = "has no instance to learn from; create a model first"
+        raise UnusableSamplesError(f'Training set "{training_set}" {lack}.')
     files.hold(snapshot.digests)
     return snapshot
 
 
 def read_snapshot(database: Database, training_set: str, files: Files) -> Snapshot:
-    """Copy a training set's rows. The caller must hold the files within the same transaction."""
+    """Copy a set's pictures and models. The caller must hold the files in this transaction."""
     in_set = (set_id(database, training_set),)
     pictures = database.execute(
         "SELECT * FROM images WHERE set_id = ? ORDER BY id", in_set

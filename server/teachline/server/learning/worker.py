@@ -17,6 +17,7 @@ from teachline.server.errors import explain
 from teachline.server.learning.orders import (
     COMPILING,
     ORDERS,
+    AidOrder,
     CompileOrder,
     Done,
     Failure,
@@ -24,7 +25,6 @@ from teachline.server.learning.orders import (
     LearnOrder,
     Order,
     Progress,
-    Proposal,
     Report,
 )
 
@@ -62,13 +62,13 @@ def main() -> None:
         order = ORDERS.validate_json(lines.get())
         try:
             with on_compile(lambda: reporter.progress(0.0, COMPILING)):
-                reporter.send(Done(proposals=_carry_out(order, reporter)))
+                reporter.send(_carry_out(order, reporter))
         except Exception as error:
             failure = explain(error)
             reporter.send(Failure(reason=failure.reason, message=str(failure)))
 
 
-def _carry_out(order: Order, reporter: _Reporter) -> list[Proposal]:
+def _carry_out(order: Order, reporter: _Reporter) -> Done:
     match order:
         case CompileOrder():
             ClassifierFile.from_bytes(order.classifier_file.read_bytes()).load_engine()
@@ -79,11 +79,15 @@ def _carry_out(order: Order, reporter: _Reporter) -> list[Proposal]:
             from teachline.server.labels import work
 
             work.carry_out(order)
-        case _:
+        case AidOrder():
             from teachline.server.learning import aids
 
-            return aids.propose(order)
-    return []
+            return Done(proposals=aids.propose(order))
+        case _:
+            from teachline.server.meshes import work as mesh_work
+
+            return mesh_work.carry_out(order)
+    return Done()
 
 
 def _learn(order: LearnOrder, reporter: _Reporter) -> None:

@@ -10,7 +10,9 @@ from teachline.server import fields, images, uploads
 from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.labels.exchange import Exchange
 from teachline.server.learning.assistant import Assistant
+from teachline.server.meshes.workshop import Workshop
 from teachline.server.services.boundary import Context, drain
+from teachline.server.services.meshes import MeshMethods
 from teachline.server.sources.hub import Hub
 from teachline.server.store import instances, marking, models, training_images, training_sets
 from teachline.server.store.store import Store
@@ -21,11 +23,13 @@ from teachline.v1 import train_pb2 as pb
 from teachline.v1.image_pb2 import Pixels
 
 
-class TrainService(train_pb2_grpc.TrainServiceServicer):
+class TrainService(MeshMethods, train_pb2_grpc.TrainServiceServicer):
     """See train.proto."""
 
-    def __init__(self, store: Store, assistant: Assistant, exchange: Exchange, hub: Hub) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, assistant: Assistant, exchange: Exchange, workshop: Workshop, hub: Hub
+    ) -> None:
+        super().__init__(store, workshop)
         self._assistant = assistant
         self._max_pixels = hub.permissions.max_pixels
         self._exchange = exchange
@@ -157,7 +161,7 @@ class TrainService(train_pb2_grpc.TrainServiceServicer):
         return await self._store.run(training_sets.update_class, request)
 
     async def DeleteClass(self, request: pb.DeleteClassRequest, context: Context) -> Empty:
-        await self._store.run(training_sets.delete_class, request)
+        await self._store.delete_unused(await self._store.run(training_sets.delete_class, request))
         return Empty()
 
     async def CreateModel(self, request: pb.CreateModelRequest, context: Context) -> pb.Model:

@@ -75,3 +75,9 @@ class Files:
         with self._lock:
             if digest not in self._holds:
                 self.path(digest).unlink(missing_ok=True)
+
+
+def delete_drafts(*paths: Path) -> None:
+    """Clear places that `draft_path` gave, used or not."""
+    for path in paths:
+        path.unlink(missing_ok=True)

@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -13,8 +12,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from teachline.server.config import ConfigError
 from teachline.server.store.files import Files
-
-FORMAT_VERSION = 1
+from teachline.server.store.migration import FORMAT_VERSION, migrate
 
 Database = sqlite3.Connection
 Row = sqlite3.Row
@@ -117,10 +115,8 @@ def _open(path: Path, files: Files) -> Database:
     database.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
     )
-    if version == 0:
-        # Else every file would count as unused, and be deleted.
-        if any(files.digests()):
-            raise ConfigError(f"{path.parent} has files, but {path.name} is missing or empty.")
-        schema = package_files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-        database.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    # Else every file would count as unused, and be deleted.
+    if version == 0 and any(files.digests()):
+        raise ConfigError(f"{path.parent} has files, but {path.name} is missing or empty.")
+    migrate(database, version)
     return database

@@ -14,14 +14,17 @@ _SETS = """
         (SELECT count(*) FROM images WHERE set_id = s.id) AS image_count,
         (SELECT count(*) FROM classes WHERE set_id = s.id) AS class_count,
         (SELECT count(*) FROM models WHERE set_id = s.id) AS model_count,
-        (SELECT count(*) FROM instances WHERE set_id = s.id) AS instance_count
+        (SELECT count(*) FROM instances WHERE set_id = s.id) AS instance_count,
+        (SELECT count(*) FROM meshes WHERE set_id = s.id) AS mesh_count
     FROM training_sets s"""
 _CLASSES = """
     SELECT label,
         (SELECT count(*) FROM models WHERE class_id = c.id) AS model_count,
         (SELECT count(*) FROM instances JOIN models ON models.id = model_id WHERE class_id = c.id)
-            AS instance_count
+            AS instance_count,
+        (SELECT count(*) FROM meshes WHERE class_id = c.id) AS mesh_count
     FROM classes c WHERE set_id = ?"""
+_TABLES = {"image": "images", "model": "models", "instance": "instances", "mesh": "meshes"}
 
 
 def set_id(database: Database, name: str) -> int:
@@ -41,10 +44,13 @@ def edited_set_id(database: Database, name: str) -> int:
 
 
 def member(
-    database: Database, in_set: int, kind: Literal["image", "model", "instance"], member_id: int
+    database: Database,
+    in_set: int,
+    kind: Literal["image", "model", "instance", "mesh"],
+    member_id: int,
 ) -> Row:
     """Return the row of something in a training set."""
-    query = f"SELECT * FROM {kind}s WHERE id = ? AND set_id = ?"
+    query = f"SELECT * FROM {_TABLES[kind]} WHERE id = ? AND set_id = ?"
     row = database.execute(query, (member_id, in_set)).fetchone()
     if row is None:
         raise not_found(f"The training set has no {kind} with id {member_id}.")
@@ -98,7 +104,10 @@ def update_set(
 def delete_set(database: Database, name: str) -> list[str]:
     """See DeleteTrainingSet. Returns the files that it used."""
     deleted = set_id(database, name)
-    used = database.execute("SELECT file FROM images WHERE set_id = ?", (deleted,)).fetchall()
+    used = database.execute(
+        "SELECT file FROM images WHERE set_id = ? UNION SELECT file FROM meshes WHERE set_id = ?",
+        (deleted, deleted),
+    ).fetchall()
     database.execute("DELETE FROM training_sets WHERE id = ?", (deleted,))
     return [row["file"] for row in used]
 
@@ -152,10 +161,12 @@ def update_class(
     return train_pb2.TrainingClass(**row)
 
 
-def delete_class(database: Database, request: train_pb2.DeleteClassRequest) -> None:
-    """See DeleteClass."""
+def delete_class(database: Database, request: train_pb2.DeleteClassRequest) -> list[str]:
+    """See DeleteClass. Returns the files that it used."""
     deleted = class_id(database, edited_set_id(database, request.training_set), request.label)
+    used = database.execute("SELECT file FROM meshes WHERE class_id = ?", (deleted,)).fetchall()
     database.execute("DELETE FROM classes WHERE id = ?", (deleted,))
+    return [row["file"] for row in used]
 
 
 def _find_class(database: Database, in_set: int, label: str) -> int | None:
@@ -188,6 +199,7 @@ def _set_message(row: Row) -> train_pb2.TrainingSet:
         class_count=row["class_count"],
         model_count=row["model_count"],
         instance_count=row["instance_count"],
+        mesh_count=row["mesh_count"],
         create_time=timestamp(row["create_time"]),
         update_time=timestamp(row["update_time"]),
     )

@@ -1,0 +1,1 @@
+"""Reads, makes and renders the meshes of training sets."""
