@@ -115,9 +115,11 @@ def _narrow(first: int, end: int, start: float, slope: float) -> tuple[int, int]
 
 
 @inner_kernel
-def row_of(table: NDArray[np.floating], index: int) -> Vector:
+def row_of(table: NDArray[np.floating], index: int | np.integer) -> Vector:
     """Return the first three numbers of a row."""
-    return float(table[index, 0]), float(table[index, 1]), float(table[index, 2])
+    # An unsigned index spares the check for counting from the end.
+    row = np.uint64(index)
+    return np.float64(table[row, 0]), np.float64(table[row, 1]), np.float64(table[row, 2])
 
 
 @inner_kernel

@@ -1,0 +1,126 @@
+"""A loaded cad classifier."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teachline.engines.cad.finals import Hit, raw_hits, verified_hits, without_duplicates
+from teachline.engines.cad.options import CadOptions
+from teachline.engines.cad.part import Part
+from teachline.engines.cad.picture import draw_poses
+from teachline.engines.cad.rounds import PartSearch
+from teachline.engines.cad.scene import Tolerance, default_tolerance, prepare
+from teachline.engines.cad.scope import Scope, require_same_unit
+from teachline.engines.contract import Find3DQuery, Found3D, PartPose
+from teachline.engines.errors import InvalidOptionsError
+from teachline.engines.samples import Image
+from teachline.engines.space.camera import points_of
+from teachline.engines.space.clouds import Cloud, PointCloud
+from teachline.engines.space.preview import render_parallel
+from teachline.engines.space.ranges import RangeImage, range_image
+from teachline.engines.space.rotations import rigid
+
+# A cloud is thinned out until the smallest part is about this many pixels long.
+_LENGTH_PX = 200
+
+
+class CadModel:
+    """See `Finder3D`."""
+
+    def __init__(self, parts: Sequence[Part], options: CadOptions) -> None:
+        self._parts = parts
+        self._options = options
+
+    @property
+    def memory_bytes(self) -> int:
+        """See `Model`."""
+        tables = (table for part in self._parts for table in (*part.templates, *part.outlooks))
+        # A triangle has its corners, its area and its normal.
+        triangles = sum(len(part.mesh.triangles) for part in self._parts)
+        return sum(table.nbytes for table in tables) + 64 * triangles
+
+    def find3d(self, cloud: Cloud, query: Find3DQuery) -> Found3D:
+        """See `Finder3D`."""
+        options, parts = self._options.for_request(query.overrides), self._chosen(query.labels)
+        diameters = [part.mesh.diameter for part in parts]
+        image = range_image(cloud, max(diameters), min(diameters) / _LENGTH_PX)
+        if image is None:
+            return Found3D([])
+        require_same_unit(image, diameters)
+        scope, scene = Scope(image, query), prepare(image, max(diameters))
+        given = options.precision_threshold
+        tolerance = default_tolerance(scene) if given is None else Tolerance(given, 0.0)
+        hits, cut_short = [], False
+        for part in parts:
+            search = PartSearch(part, scene, options, tolerance, query)
+            hypotheses = search.hypotheses(scope.pixels_for(scene, part.mesh.diameter))
+            if options.raw_results:
+                hits += raw_hits(part, hypotheses)
+            else:
+                hits += verified_hits(search, search.short_list(hypotheses))
+            cut_short |= search.cut_short
+        hits = [
+            hit
+            for hit in without_duplicates(hits, len(scene.points), options)
+            if scope.holds(_center(hit))
+        ]
+        if query.order == "topmost":
+            hits.sort(key=lambda hit: _center(hit)[2])
+        return Found3D([_result(hit, image) for hit in hits[: query.max_results]], cut_short)
+
+    def draw(self, cloud: Cloud, poses: Sequence[PartPose]) -> Image:
+        """See `Finder3D`."""
+        return draw_poses(cloud, poses, self._parts)
+
+    def warm_up(self) -> None:
+        """Run every kernel, on a view of the first part as each kind of cloud."""
+        part = self._parts[0]
+        rotation = part.templates.rotations[0].astype(np.float64)
+        resolution = 40 / part.mesh.diameter
+        rendering, camera = render_parallel(part.mesh, rotation, resolution, part.mesh.diameter)
+        points = points_of(np.minimum(rendering.depth, np.float32(part.mesh.diameter)), camera)
+        lenient = {"min_score": 0, "hypotheses_threshold": 0, "raw_results": False}
+        query = Find3DQuery(labels=[part.label], overrides=lenient)
+        for shaped in (points, points.reshape(-1, 3)):
+            self.find3d(PointCloud(shaped, "sensor"), query)
+
+    def _chosen(self, labels: Sequence[str]) -> Sequence[Part]:
+        known = sorted({part.label for part in self._parts})
+        for label in labels:
+            if label not in known:
+                raise InvalidOptionsError(
+                    f'There is no part "{label}"; there are: {", ".join(known)}.'
+                )
+        return [part for part in self._parts if not labels or part.label in labels]
+
+
+def _center(hit: Hit) -> NDArray[np.float64]:
+    """Return the middle of the box around a part, in the sensor frame."""
+    return np.asarray(hit.pose[:3, :3] @ hit.part.mesh.center + hit.pose[:3, 3])
+
+
+def _result(hit: Hit, image: RangeImage) -> PartPose:
+    cloud_from_sensor = np.linalg.inv(image.sensor_from_cloud)
+    pose = cloud_from_sensor @ hit.pose
+    # Templates hold their rotations in single precision.
+    left, _, right = np.linalg.svd(pose[:3, :3])
+    pose = rigid(left @ right, pose[:3, 3])
+    x, y, z = (pose[:3, :3] @ hit.part.mesh.center + pose[:3, 3]).tolist()
+    found = PartPose(
+        hit.part.label,
+        pose @ hit.part.centroid_from_object,
+        (x, y, z),
+        hit.score,
+        hit.hypothesis_score,
+    )
+    if hit.verdict is None:
+        return found
+    rating = hit.verdict.rating
+    return found._replace(
+        coverage=rating.coverage,
+        occlusion=rating.occlusion,
+        inconsistency=rating.inconsistency,
+        residual_mm=math.sqrt(rating.misfit) * hit.verdict.tolerance_mm,
+    )

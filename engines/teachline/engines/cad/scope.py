@@ -1,0 +1,80 @@
+"""Which of a cloud's points a search needs, and which results it may give."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teachline.engines.cad.ground import Flags
+from teachline.engines.cad.scene import Scene
+from teachline.engines.contract import Find3DQuery
+from teachline.engines.errors import UnusableCloudError
+from teachline.engines.geometry import Point
+from teachline.engines.space.clouds import Box
+from teachline.engines.space.ranges import RangeImage
+
+# A part that is fewer pixels long cannot be told from anything else.
+_SHORTEST_PX = 8
+
+
+class Scope:
+    """A query's box and region, in the sensor frame."""
+
+    def __init__(self, image: RangeImage, query: Find3DQuery) -> None:
+        if query.region and not image.grid_camera:
+            raise UnusableCloudError(
+                "A region in pixels needs an organized cloud, and this one is not. Give a box."
+            )
+        self._region, self._grid = query.region, image.grid_camera
+        self._box = None
+        if query.box:
+            self._box = Box(image.sensor_from_cloud @ query.box.cloud_from_box, query.box.size)
+
+    def pixels_for(self, scene: Scene, diameter: float) -> Flags:
+        """Return the pixels that may lie on a part of this size whose centre is in scope."""
+        depth, focal = scene.points[:, 2], min(scene.camera[:2])
+        sharp_enough = diameter * focal / _SHORTEST_PX
+        if scene.camera.pinhole:
+            wanted = ~scene.is_ground & (depth < sharp_enough)
+        else:
+            wanted = ~scene.is_ground & np.isfinite(depth) & (sharp_enough > 1)
+        if self._box:
+            wanted[wanted] = self._box.contains(scene.points[wanted], diameter)
+        if self._region and self._grid:
+            points = scene.points[wanted]
+            reach = diameter * np.abs(self._grid[:2]) / (points[:, 2:] if self._grid.pinhole else 1)
+            low, high = np.reshape(self._region.bounds(), (2, 2))
+            pixels = self._grid.pixels(points)
+            wanted[wanted] = ((pixels > low - reach) & (pixels < high + reach)).all(axis=1)
+        return np.asarray(wanted)
+
+    def holds(self, center: NDArray[np.float64]) -> bool:
+        """Tell whether a part with this centre is wanted."""
+        if self._box and not self._box.contains(center):
+            return False
+        if self._region and self._grid:
+            return self._region.contains(Point(*self._grid.pixels(center).tolist()))
+        return True
+
+
+def require_same_unit(image: RangeImage, diameters: Sequence[float]) -> None:
+    """Refuse a cloud whose scale is absurd for every part."""
+    some = image.points.reshape(-1, 3)[:: 1 + image.points[..., 0].size // 2003]
+    some = some[np.isfinite(some[:, 2])]
+    if not len(some):
+        return
+    extent = float(np.linalg.norm(np.ptp(some, axis=0)))
+    pixel = (float(np.median(some[:, 2])) if image.camera.pinhole else 1) / min(image.camera[:2])
+    smallest, largest = min(diameters), max(diameters)
+    if extent < smallest / 4 or (extent < smallest and pixel < smallest / 300):
+        raise UnusableCloudError(
+            f"The whole cloud measures {extent:.3g} mm, and the part {smallest:.4g} mm. If the "
+            "cloud is in metres, say so with its unit or depth scale; or else check the unit of "
+            "the mesh."
+        )
+    if pixel > 2 * largest:
+        raise UnusableCloudError(
+            f"The cloud's points lie {pixel:.3g} mm apart, and the part measures {largest:.4g} mm. "
+            "If the mesh is in metres, teach it again with that unit; or else check the cloud's "
+            "unit or depth scale."
+        )
