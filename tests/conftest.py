@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from benchmarks.processes import teachline_server
 from teachline.client import Client, Sample
+from tests.piles import MESHES
 from tests.scenes import TEMPLATE, crops
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -71,6 +72,15 @@ def digits(client):
     client.create_training_set("digits")
     client.import_images("digits", [Sample(picture, label) for label, picture in crops()])
     return client.learn("digits", "pattern").classifier
+
+
+@pytest.fixture(scope="session")
+def parts(client):
+    """The name of a cad classifier of an angle and a lever, which no test changes."""
+    client.create_training_set("parts")
+    for label, mesh in MESHES.items():
+        client.create_mesh("parts", label, (mesh.vertices, mesh.triangles))
+    return client.learn("parts", "cad").classifier
 
 
 def teach(client, name):
