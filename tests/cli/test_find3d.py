@@ -15,7 +15,8 @@ from tests.cloud_files import pcd
 from tests.piles import DEPTH, POINTS, parts_found
 from tests.scenes import encoded
 
-CAMERA = "--intrinsics 800,800,319.5,239.5 --depth-scale 0.1"
+INTRINSICS = "--intrinsics 800,800,319.5,239.5"
+CAMERA = f"{INTRINSICS} --depth-scale 0.1"
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +75,7 @@ def test_range_data_is_pushed_recorded_and_replayed(run, client, parts, source, 
     frame_id = run(f"sources push {source} bins/depth.png --range").strip()
     assert set(found(run(f"find3d {parts} frame:{frame_id} --json"))) == {0, 1, 2}
     run(f"sources grab {source} {replay}/1.npy --choice newest --part range")
-    run(f"sources add {source}b --driver folder --set path={source} {CAMERA.rsplit(' ', 2)[0]}")
+    run(f"sources add {source}b --driver folder --set path={source} {INTRINSICS}")
     assert set(found(run(f"find3d {parts} --watch {source}b --count 1 --json"))) == {0, 1, 2}
 
 

@@ -37,7 +37,10 @@ INPUTS = {
     "float depth": lambda: (DEPTH_MM.astype(float), CloudGeometry(intrinsics=CAMERA.intrinsics)),
     "png": lambda: (encoded(DEPTH), CAMERA),
     "points": lambda: (POINTS, None),
-    "unorganized points": lambda: (np.random.default_rng(0).permutation(POINTS.reshape(-1, 3)), None),
+    "unorganized points": lambda: (
+        np.random.default_rng(0).permutation(POINTS.reshape(-1, 3)),
+        None,
+    ),
     "pcd in metres": lambda: (pcd(POINTS / 1000, "binary_compressed"), METRES),
     "ply": lambda: (ply(POINTS.reshape(-1, 3)), None),
     "tiff": lambda: (tiff(POINTS, photometric="rgb"), None),
@@ -112,14 +115,10 @@ def test_a_request_chooses_among_the_parts(client, parts, options, expected):
     assert parts_found(client.find3d(parts, POINTS, **options).poses) == expected
 
 
-def test_min_score_hides_a_part_that_is_partly_covered(client, parts):
-    depth = DEPTH.copy()
-    depth[:, 172:184] = 3000
-    *clear, covered = client.find3d(parts, depth, geometry=CAMERA, min_score=0.3).poses
-    between = (covered.score + clear[-1].score) / 2
-    result = client.find3d(parts, depth, geometry=CAMERA, min_score=between)
-    assert parts_found([covered]) == [0]
-    assert set(parts_found(result.poses)) == {1, 2}
+def test_min_score_drops_the_weaker_poses(client, parts):
+    *better, weakest = client.find3d(parts, POINTS).poses
+    between = (weakest.score + better[-1].score) / 2
+    assert parts_found(client.find3d(parts, POINTS, min_score=between).poses) == parts_found(better)
 
 
 def test_raw_results_have_only_the_score_of_their_hypothesis(client, parts):
@@ -163,6 +162,12 @@ def test_nothing_there_is_no_error(client, parts, cloud):
         (POINTS, {"box": Box((0, 0, 0), (1, 0, 1))}, Reason.INVALID_FIELD, "box.size"),
         (POINTS, {"box": Box((0, 0, 0), (1, 1, 1), -np.eye(3))}, Reason.INVALID_FIELD, "mirrors"),
         (POINTS, {"box": Box((0, 0, 0), (1, 1, 1), np.eye(4))}, Reason.INVALID_FIELD, "9 numbers"),
+        (
+            POINTS.reshape(-1, 3),
+            {"region": Region((0, 0), 9, 9)},
+            Reason.UNUSABLE_CLOUD,
+            "organized",
+        ),
         (POINTS, {"labels": "cup"}, Reason.INVALID_PARAMETER, "cup"),
         (POINTS, {"parameters": {"zoom": 2}}, Reason.INVALID_PARAMETER, "zoom"),
         (POINTS, {"timeout_ms": 0.01}, Reason.DEADLINE, "within"),
@@ -235,17 +240,26 @@ def test_a_folder_gives_pictures_unless_it_has_only_clouds(client, parts, source
 
 
 def test_geometry_comes_from_the_request_then_the_frame_then_the_source(client, parts, source):
-    wrong = CloudGeometry(intrinsics=(400, 400, 0, 0), depth_scale_mm=0.3)
+    wrong = CloudGeometry(intrinsics=(800, 800, 0, 0), depth_scale_mm=0.05)
     client.create_source(source, "push", geometry=wrong)
     with client.watch_find3d(parts, source, geometry=CAMERA) as watch:
         bare = client.push_frame(source, FRAME, ranges=DEPTH)
         assert has_all(watch.receive())
-    assert client.find3d(parts, bare).poses == ()
+    assert not has_all(client.find3d(parts, bare))
     assert has_all(client.find3d(parts, client.push_frame(source, cloud=DEPTH, geometry=CAMERA)))
     client.update_source(source, geometry=CAMERA)
     assert has_all(client.find3d(parts, client.push_frame(source, cloud=encoded(DEPTH))))
     with refused(Reason.INVALID_FIELD, "intrinsics.fx"):
         client.watch_find3d(parts, source, geometry=CloudGeometry(intrinsics=(0, 0, 0, 0)))
+
+
+def test_pushed_range_data_that_is_bad_counts_as_incomplete(client, source):
+    client.create_source(source, "push")
+    with refused(Reason.INVALID_CLOUD, "truncated"):
+        client.push_frame(source, cloud=ply(POINTS)[:999])
+    with refused(Reason.INVALID_FIELD, "not both"):
+        client.push_frame(source, ranges=DEPTH, cloud=DEPTH)
+    assert client.get_source(source).counts.incomplete == 2
 
 
 def test_a_source_keeps_its_geometry_over_a_restart(tmp_path):

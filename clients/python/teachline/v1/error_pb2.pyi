@@ -82,7 +82,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_INVALID_CLOUD: _ErrorReason.ValueType  # 28
     """INVALID_ARGUMENT: a cloud is damaged, truncated, empty, of another kind, or lacks its geometry."""
     ERROR_REASON_UNUSABLE_CLOUD: _ErrorReason.ValueType  # 29
-    """FAILED_PRECONDITION: the cloud cannot show the part at all, as when it is in another unit."""
+    """FAILED_PRECONDITION: the cloud is in another unit than the part, or has no grid for a region."""
     ERROR_REASON_INVALID_MESH: _ErrorReason.ValueType  # 35
     """INVALID_ARGUMENT: a mesh is empty, truncated or damaged, or of an unknown format."""
     ERROR_REASON_MESH_TOO_LARGE: _ErrorReason.ValueType  # 36
@@ -154,7 +154,7 @@ ERROR_REASON_SOURCE_FAILED: ErrorReason.ValueType  # 27
 ERROR_REASON_INVALID_CLOUD: ErrorReason.ValueType  # 28
 """INVALID_ARGUMENT: a cloud is damaged, truncated, empty, of another kind, or lacks its geometry."""
 ERROR_REASON_UNUSABLE_CLOUD: ErrorReason.ValueType  # 29
-"""FAILED_PRECONDITION: the cloud cannot show the part at all, as when it is in another unit."""
+"""FAILED_PRECONDITION: the cloud is in another unit than the part, or has no grid for a region."""
 ERROR_REASON_INVALID_MESH: ErrorReason.ValueType  # 35
 """INVALID_ARGUMENT: a mesh is empty, truncated or damaged, or of an unknown format."""
 ERROR_REASON_MESH_TOO_LARGE: ErrorReason.ValueType  # 36
