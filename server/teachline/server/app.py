@@ -77,7 +77,7 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         stack.push_async_callback(assistant.close)
         exchange = Exchange(store, settings.max_image_pixels)
         stack.push_async_callback(exchange.close)
-        workshop = Workshop(store, settings)
+        workshop = Workshop(store, hub, settings)
         stack.push_async_callback(workshop.close)
 
         server = grpc.aio.server(interceptors=[ErrorBoundary()], options=_options(settings))

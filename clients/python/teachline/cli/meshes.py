@@ -9,9 +9,12 @@ from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
 from teachline.cli.output import note, print_table, say
 from teachline.cli.part_files import Part, parts_in
+from teachline.cli.pictures import picture_named
 from teachline.cli.values import unit_name
 from teachline.client import Client, TeachlineError, TrainingMesh
 from teachline.client.meshes import MeshUnit
+
+FIRST_TIME = "(the first time, compiling takes up to a minute)"
 
 
 @with_client
@@ -60,11 +63,11 @@ def add_parts(
     client: Client, training_set: str, parts: Sequence[Part], arguments: Namespace
 ) -> None:
     """Add parts and say how large each is: all of them or, on an error, none."""
-    added = []
+    added: list[TrainingMesh] = []
     try:
         for part in parts:
             names = ", ".join(file.name for file in part.files)
-            note(f"Reading {names} (the first time, compiling takes up to a minute)")
+            note(f"Reading {names} {'' if added else FIRST_TIME}".strip())
             added.append(_add(client, training_set, part, arguments))
             say_mesh(added[-1])
     except (TeachlineError, KeyboardInterrupt):
@@ -104,9 +107,9 @@ def _add(client: Client, training_set: str, part: Part, arguments: Namespace) ->
     if not part.is_scanned:
         unit = cast(MeshUnit, unit_name(arguments.unit)) if arguments.unit else None
         return client.create_mesh(training_set, part.label, part.files[0], unit=unit)
-    geometry = geometry_of(arguments)
+    scans, geometry = list(map(picture_named, part.files)), geometry_of(arguments)
     return client.create_mesh_from_scans(
-        training_set, part.label, part.files, geometry=geometry, background=arguments.background
+        training_set, part.label, scans, geometry=geometry, background=arguments.background
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from teachline.cli.clouds import CLOUD_ENDINGS
 from teachline.cli.failure import CommandError
+from teachline.cli.pictures import picture_named
 from teachline.client.folders import is_picture_name, visible_files
 from teachline.client.inputs import as_text
 
@@ -70,6 +71,8 @@ def _files_in(root: Path) -> list[tuple[Path, str | None]]:
 
 
 def _is_scan(file: Path) -> bool:
+    if picture_named(file) != file:
+        return True
     if file.suffix.lower() != ".ply":
         return file.suffix.lower() in CLOUD_ENDINGS or is_picture_name(file)
     with file.open("rb") as opened:

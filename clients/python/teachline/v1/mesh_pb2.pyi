@@ -250,8 +250,8 @@ class CreateMeshFromScansRequest(_message.Message):
     """Set in the last message. A stream that ends without it counts as broken off, and adds nothing."""
     @_builtins.property
     def scan(self) -> _cloud_pb2.CloudInput:
-        """One scan of one good part, as `pixels` or `encoded`; up to 16 in a stream. Each must share 40 %
-        of its surface with another. The scans themselves are not kept.
+        """One scan of one good part; up to 16 in a stream. Each must share 40 % of its surface with
+        another. The scans themselves are not kept.
         """
 
     def __init__(

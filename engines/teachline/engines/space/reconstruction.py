@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from teachline.engines.errors import UnusableSamplesError
@@ -61,7 +63,8 @@ def reconstruct(clouds: Sequence[Cloud], background: Background = "auto") -> Rec
     for piece, pose in zip(pieces, poses, strict=True):
         merged += open3d().geometry.PointCloud(piece.cloud).transform(pose)
     spacing_mm = max(piece.scan.spacing_mm for piece in pieces)
-    mesh, _ = halve_within(_surface(merged, spacing_mm), spacing_mm / 2, _ENOUGH_TRIANGLES)
+    # Crumbs along its ragged edges may go.
+    mesh, _ = halve_within(_surface(merged, spacing_mm), spacing_mm, _ENOUGH_TRIANGLES, 0.99)
     directions = None
     if not any(piece.scan.is_all_round for piece in pieces):
         directions = np.array(
@@ -81,10 +84,21 @@ def _surface(cloud: Any, spacing_mm: float) -> Mesh:
         cloud, depth=depth, scale=1.2, n_threads=1
     )
     distances, _ = KDTree(points).query(np.asarray(surface.vertices).reshape(-1, 3))
-    surface.remove_vertices_by_mask(np.asarray(distances) > spacing_mm)
+    gaps = np.asarray(distances) / spacing_mm
+    surface.remove_vertices_by_mask(_made_up(np.asarray(surface.triangles), gaps))
     if not len(surface.triangles):
         raise UnusableSamplesError("The points form no surface.")
     return from_open3d(surface)
+
+
+def _made_up(triangles: NDArray[np.int32], gaps: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return the vertices that lie over a spacing from any point, unless they close a pinhole."""
+    is_far = gaps > 1
+    edges = np.column_stack([triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()])
+    starts, ends = edges[is_far[edges].all(axis=1)].T
+    links = coo_array((np.ones(len(starts)), (starts, ends)), shape=(len(gaps), len(gaps)))
+    _, patches = connected_components(links, directed=False)
+    return np.isin(patches, patches[gaps > 2])
 
 
 def _to_sensor(piece: Piece) -> NDArray[np.float64]:

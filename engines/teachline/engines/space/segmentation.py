@@ -13,14 +13,17 @@ from teachline.engines.space.camera import Floats
 from teachline.engines.space.clouds import Cloud, DepthImage, HeightMap, PointCloud
 from teachline.engines.space.planes import Plane
 from teachline.engines.space.ranges import RangeImage, range_image
+from teachline.engines.space.rotations import across
 from teachline.engines.space.toolkit import cloud_of, open3d
 
 # What else a scan shows: a plane under the part, or nothing.
 Background = Literal["auto", "plane", "none"]
 FEWEST_POINTS = 150
-_SAMPLES, _MOST_POINTS = 20_000, 150_000
+_SAMPLES, _MOST_POINTS, _MOST_GROUPS = 20_000, 150_000, 20
 # A second thing of this share of the largest one's points might as well be the part.
 _RIVAL_SHARE, _STRAY_SHARE = 0.3, 0.02
+# A sensor sees at least this much of a floor, as a share of its distance.
+_NARROWEST_FIELD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +53,10 @@ class _Standing(NamedTuple):
 def cut_out(cloud: Cloud, background: Background) -> PartScan:
     """Return the part in a scan, or raise UnusableSamplesError."""
     scan = _whole_scan(cloud)
-    has_grid = scan.image.grid_camera is not None
     standing = None if background == "none" else _on_floor(scan, sure=background == "plane")
     if standing:
         return _without_strays(replace(scan, floor=standing.floor, points=standing.points))
-    is_full = has_grid and np.isfinite(scan.image.points[..., 2]).mean() > 0.95
-    if background == "plane" or (background == "auto" and (is_full or _is_flat(scan))):
+    if background == "plane" or (background == "auto" and _is_scene(scan)):
         raise UnusableSamplesError(
             "No part stands out from a plane. If the scan shows nothing but the part, set the "
             "background to none."
@@ -69,8 +70,7 @@ def cut_out(cloud: Cloud, background: Background) -> PartScan:
 
 def _whole_scan(cloud: Cloud) -> PartScan:
     listed = None if isinstance(cloud, DepthImage | HeightMap) else _readings(cloud.points)
-    size_mm = float(np.ptp(listed, axis=0).max()) if listed is not None and len(listed) else 1.0
-    image = range_image(cloud, size_mm / 4)
+    image = range_image(cloud, 1.0 if listed is None or not len(listed) else _part_mm(listed))
     points = np.empty((0, 3), np.float32) if image is None else _readings(image.points)
     if image is None or len(points) < FEWEST_POINTS:
         raise _too_few()
@@ -82,6 +82,19 @@ def _whole_scan(cloud: Cloud) -> PartScan:
         is_all_round = _hidden_share(_some(points), image) > 0.25
     spacing_mm, noise_mm = _grain(points)
     return PartScan(points, image, spacing_mm, noise_mm, is_all_round=is_all_round)
+
+
+def _part_mm(points: Floats) -> float:
+    """Guess the part's size. Only a plane that is larger tells on which side the sensor stood."""
+    size_mm = float(np.ptp(points, axis=0).max())
+    if points[:, 2].min() > size_mm / 4 and _is_wide(points):
+        return size_mm / 4
+    return size_mm
+
+
+def _is_wide(points: Floats) -> bool:
+    """Tell whether points fill the field of a sensor at the origin."""
+    return bool(np.ptp(points[:, :2] / points[:, 2:], axis=0).min() > _NARROWEST_FIELD)
 
 
 def _readings(points: Floats) -> Floats:
@@ -115,10 +128,23 @@ def _grain(points: Floats) -> tuple[float, float]:
     return float(spacing), float(np.sqrt(max(np.median(variances), 0)))
 
 
-def _is_flat(scan: PartScan) -> bool:
+def _is_scene(scan: PartScan) -> bool:
+    """Tell whether a scan shows more than a lone part: a plane all over it, or no gap at all."""
+    if scan.image.grid_camera and np.isfinite(scan.image.points[..., 2]).mean() > 0.95:
+        return True
     some = _some(scan.points)
-    plane = _largest_plane(some, scan.tolerance_mm)
-    return bool(np.mean(np.abs(plane.heights(some)) > _slab_mm(plane, some, scan)) < 0.01)
+    plane = _largest_plane(scan, some)
+    is_on = np.abs(plane.heights(some)) <= _slab_mm(plane, some, scan)
+    fills_view = _fills_view(scan, some[is_on]) if is_on.mean() > 0.4 else False
+    return bool(is_on.mean() > 0.99) if fills_view is None else fills_view
+
+
+def _fills_view(scan: PartScan, points: Floats) -> bool | None:
+    """Tell whether points spread over much of the sensor's field, if that field is known."""
+    if scan.image.grid_camera is not None:
+        spans = np.ptp(scan.image.camera.pixels(points), axis=0) / scan.image.points.shape[1::-1]
+        return bool(spans.max() > 0.9 and spans.min() > 0.3)
+    return _is_wide(points) if scan.image.camera.pinhole else None
 
 
 def _on_floor(scan: PartScan, *, sure: bool) -> _Standing | None:
@@ -127,7 +153,7 @@ def _on_floor(scan: PartScan, *, sure: bool) -> _Standing | None:
     for _ in range(3):
         if len(left) < FEWEST_POINTS:
             break
-        plane = _largest_plane(left, scan.tolerance_mm)
+        plane = _largest_plane(scan, left)
         slab_mm = _slab_mm(plane, left, scan)
         is_on = np.abs(plane.heights(left)) <= slab_mm
         groups = _things_on(scan, plane, left[is_on], slab_mm)
@@ -138,11 +164,11 @@ def _on_floor(scan: PartScan, *, sure: bool) -> _Standing | None:
     return None
 
 
-def _largest_plane(points: Floats, tolerance_mm: float) -> Plane:
+def _largest_plane(scan: PartScan, points: Floats) -> Plane:
     """Return it with its normal pointing away from the sensor."""
     open3d().utility.random.seed(0)
-    equation, _ = cloud_of(points).segment_plane(tolerance_mm, 3, 1000)
-    equation = equation * np.copysign(1, equation[2])
+    equation, _ = cloud_of(points).segment_plane(scan.tolerance_mm, 3, 1000)
+    equation = equation * np.copysign(1, -equation[3] if scan.image.camera.pinhole else equation[2])
     return Plane(equation[:3].astype(np.float32), float(-equation[3]))
 
 
@@ -157,28 +183,45 @@ def _things_on(scan: PartScan, plane: Plane, on: Floats, slab_mm: float) -> list
     """Return the groups of points that lie in front of a plane and within its outline."""
     if len(on) < FEWEST_POINTS:
         return []
-    outline = cv2.convexHull(_rays(scan, on))
-    groups = _groups(scan, scan.points[plane.heights(scan.points) < -slab_mm])
+    outline = cv2.convexHull(_footprint(plane, on))
+    groups = []
+    for touching in _groups(scan, scan.points[plane.heights(scan.points) < -slab_mm]):
+        # What touches a part in the picture may stand far behind it.
+        size_mm = max(float(np.ptp(_rays(scan, touching), axis=0).max()), scan.spacing_mm)
+        groups += _split(touching, _footprint(plane, touching) / (size_mm / 5))
+    groups.sort(key=len, reverse=True)
 
     def is_inside(group: Floats) -> bool:
-        corners = cv2.convexHull(_rays(scan, group))[:, 0].tolist()
-        return all(cv2.pointPolygonTest(outline, corner, False) > 0 for corner in corners)
+        feet = _footprint(plane, _some(group, 500)).tolist()
+        return bool(np.mean([cv2.pointPolygonTest(outline, x, False) > 0 for x in feet]) > 0.95)
 
     return [one for one in groups if len(one) >= FEWEST_POINTS and is_inside(one)]
 
 
 def _is_floor(scan: PartScan, plane: Plane, on: Floats, thing: Floats, slab_mm: float) -> bool:
-    """Tell a floor from a face of a lone part that has something on it."""
-    if scan.image.grid_camera is not None:
-        spans = np.ptp(scan.image.camera.pixels(on), axis=0) / scan.image.points.shape[1::-1]
-        if spans.min() > 0.9:
-            return True
-    floor_area, thing_area = (
-        cv2.contourArea(cv2.convexHull(_rays(scan, points))) for points in (on, thing)
+    """Tell a floor from a face of a lone part that has something on it, or refuse to guess."""
+    plane_area, thing_area = (
+        cv2.contourArea(cv2.convexHull(_footprint(plane, points))) for points in (on, thing)
     )
+    if len(on) / len(_some(scan.points)) < 0.5 * len(thing) / len(scan.points):
+        return False
+    fills_view = _fills_view(scan, on)
+    if plane_area > (2 if fills_view else 40) * thing_area:
+        return True
     heights = plane.heights(_some(scan.points))
-    has_sides = np.mean((heights > slab_mm) & (heights < 0.1 * np.sqrt(floor_area))) > 0.02
-    return floor_area > 4 * thing_area and not has_sides
+    has_sides = np.mean((heights > slab_mm) & (heights < 0.1 * np.sqrt(plane_area))) > 0.02
+    if has_sides or plane_area < 4 * thing_area or scan.image.grid_camera is not None:
+        return False
+    raise UnusableSamplesError(
+        "Its largest plane may be a floor, or a face of the part. Set the background to plane or "
+        "to none."
+    )
+
+
+def _footprint(plane: Plane, points: Floats) -> Floats:
+    """Return where points lie over a plane, along two axes within it."""
+    first = across(plane.normal.astype(np.float64))
+    return np.asarray(points @ np.column_stack([first, np.cross(plane.normal, first)]), np.float32)
 
 
 def _rays(scan: PartScan, points: Floats) -> Floats:
@@ -191,16 +234,15 @@ def _rays(scan: PartScan, points: Floats) -> Floats:
 
 def _groups(scan: PartScan, points: Floats) -> list[Floats]:
     """Return clusters, the largest first: in the picture, where a step does not split a part."""
-    if not len(points):
-        return []
-    cells, cell_of = np.unique(
-        np.floor(_rays(scan, points) / (2 * scan.spacing_mm)) @ np.array([1, 1j]),
-        return_inverse=True,
-    )
-    flat = np.column_stack([cells.real, cells.imag, np.zeros(len(cells))])
-    labels = _clusters(flat, 2.1)[cell_of]
-    sizes = np.bincount(labels)
-    return [points[labels == label] for label in np.argsort(-sizes, kind="stable")[:20]]
+    return _split(points, _rays(scan, points) / (2 * scan.spacing_mm)) if len(points) else []
+
+
+def _split(points: Floats, places: NDArray[np.floating]) -> list[Floats]:
+    """Return the largest clusters of points, whose places in a plane lie within two units."""
+    cells, cell_of = np.unique(np.floor(places) @ np.array([1, 1j]), return_inverse=True)
+    labels = _clusters(np.column_stack([cells.real, cells.imag, 0 * cells.real]), 2.1)[cell_of]
+    largest = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_GROUPS]
+    return [points[labels == label] for label in largest]
 
 
 def _clusters(points: NDArray[Any], reach: float) -> NDArray[np.intp]:

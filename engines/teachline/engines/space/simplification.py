@@ -27,8 +27,13 @@ def simplify(mesh: Mesh) -> tuple[Mesh, list[str]]:
     return simpler, [f"Simplified from {count} triangles; it moved by up to {moved_mm:.2g} mm."]
 
 
-def halve_within(original: Mesh, tolerance_mm: float, enough: int) -> tuple[Mesh, float]:
-    """Halve the triangles for as long as the two surfaces stay near; return how near."""
+def halve_within(
+    original: Mesh, tolerance_mm: float, enough: int, kept_share: float = 1.0
+) -> tuple[Mesh, float]:
+    """Halve the triangles for as long as the two surfaces stay near; return how near.
+
+    All of the result stays near the original, and `kept_share` of the original near the result.
+    """
     surface, probes = Surface(original), _probes(original)
     best, best_moved_mm = original, 0.0
     while (count := len(best.triangles)) > enough:
@@ -36,12 +41,11 @@ def halve_within(original: Mesh, tolerance_mm: float, enough: int) -> tuple[Mesh
         trial = from_open3d(to_open3d(best).simplify_quadric_decimation(target))
         if not 0 < len(trial.triangles) < count:
             break
-        moved_mm = max(
-            surface.distances(_probes(trial)).max(), Surface(trial).distances(probes).max()
-        )
+        lost_mm = float(np.quantile(Surface(trial).distances(probes), kept_share))
+        moved_mm = max(float(surface.distances(_probes(trial)).max()), lost_mm)
         if not moved_mm <= tolerance_mm:
             break
-        best, best_moved_mm = trial, float(moved_mm)
+        best, best_moved_mm = trial, moved_mm
     return best, best_moved_mm
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from teachline.engines.space.views import View
+from teachline.server.clouds.geometry import Geometry
 from teachline.server.meshes.checks import Unit
 
 
@@ -23,12 +24,18 @@ class ReadMeshOrder(BaseModel):
     output: Path
 
 
+class ReceivedScan(BaseModel):
+    """A serialised CloudInput. If it named a frame, it now has that frame's values."""
+
+    path: Path
+    frame_geometry: Geometry = Geometry()
+
+
 class ScansOrder(BaseModel):
     """Make a mesh from scans, and write it as it is stored."""
 
     kind: Literal["scans"] = "scans"
-    # Each holds a serialised CloudInput.
-    scans: list[Path]
+    scans: list[ReceivedScan]
     background: Literal["auto", "plane", "none"]
     max_pixels: int
     output: Path

@@ -2,7 +2,8 @@
 
 from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.space.reconstruction import Reconstruction, reconstruct
-from teachline.server.clouds.scans import Scan, decode_scan
+from teachline.server.clouds.geometry import RangeData
+from teachline.server.clouds.scans import Scan, decode_ranges, scan_of
 from teachline.server.errors import ServiceError
 from teachline.server.meshes.orders import ScansOrder
 from teachline.v1.cloud_pb2 import CloudInput
@@ -13,12 +14,10 @@ _SMALLEST_LIKELY_MM = 2.0
 
 def mesh_of_scans(order: ScansOrder) -> Reconstruction:
     """Return the mesh, in the coordinates in which the first scan was given."""
-    messages = [CloudInput.FromString(path.read_bytes()) for path in order.scans]
-    scans = [_decode(one, number, order.max_pixels) for number, one in enumerate(messages, 1)]
+    ranges, scans = zip(*(_decode(order, index) for index in range(len(order.scans))), strict=True)
     made = reconstruct([scan.cloud for scan in scans], order.background)
-    first, size = messages[0], made.mesh.size.max()
-    has_unit = first.geometry.point_unit_mm or first.geometry.depth_scale_mm or first.pixels.unit_mm
-    if size < _SMALLEST_LIKELY_MM and not has_unit:
+    size = made.mesh.size.max()
+    if size < _SMALLEST_LIKELY_MM and ranges[0].unit_mm is None:
         raise UnusableSamplesError(
             f"The part would be only {size:.2g} mm long, so the scan seems to be in metres. State "
             "its unit: --unit m, or 1000 for the geometry's point_unit_mm or depth_scale_mm."
@@ -27,8 +26,12 @@ def mesh_of_scans(order: ScansOrder) -> Reconstruction:
     return made if given_from_cloud is None else made.moved(given_from_cloud)
 
 
-def _decode(message: CloudInput, number: int, max_pixels: int) -> Scan:
+def _decode(order: ScansOrder, index: int) -> tuple[RangeData, Scan]:
+    received = order.scans[index]
     try:
-        return decode_scan(message, max_pixels)
+        message = CloudInput.FromString(received.path.read_bytes())
+        values, geometry = decode_ranges(message, order.max_pixels)
+        ranges = RangeData(values, geometry.over(received.frame_geometry))
+        return ranges, scan_of(ranges)
     except ServiceError as error:
-        raise ServiceError(error.reason, f"Scan {number}: {error}") from None
+        raise ServiceError(error.reason, f"Scan {index + 1}: {error}") from None

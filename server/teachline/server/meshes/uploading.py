@@ -8,8 +8,11 @@ from typing import TypeVar
 from teachline.server.config import MEGABYTE
 from teachline.server.errors import invalid_field
 from teachline.server.meshes.checks import too_large
-from teachline.server.meshes.orders import ReadMeshOrder
+from teachline.server.meshes.orders import ReadMeshOrder, ReceivedScan
+from teachline.server.sources.frames import SourceFrame
+from teachline.server.sources.hub import Hub
 from teachline.server.store.store import finish_anyway
+from teachline.v1.cloud_pb2 import CloudInput
 from teachline.v1.mesh_pb2 import CreateMeshFromScansRequest, CreateMeshRequest
 
 # ASCII STL, the most wasteful format, takes under 300.
@@ -43,19 +46,30 @@ async def receive_scans(
     first: CreateMeshFromScansRequest,
     rest: AsyncIterator[CreateMeshFromScansRequest],
     places: list[Path],
-) -> list[Path]:
-    """Write each scan to one of the places, and return those that are used."""
-    count = 0
+    hub: Hub,
+) -> list[ReceivedScan]:
+    """Write each scan to one of the places."""
+    scans: list[ReceivedScan] = []
     async for request in _up_to_last(first, rest):
         if request.HasField("scan"):
-            if count == len(places):
-                raise invalid_field(f"A mesh is made from at most {count} scans.")
-            scan = {places[count]: request.scan.SerializeToString()}
-            await finish_anyway(asyncio.to_thread(_append, scan))
-            count += 1
-    if not count:
+            if len(scans) == len(places):
+                raise invalid_field(f"A mesh is made from at most {len(places)} scans.")
+            frame = await hub.frame_of(request.scan)
+            writing = asyncio.to_thread(_write_scan, request.scan, frame, places[len(scans)])
+            scans.append(await finish_anyway(writing))
+    if not scans:
         raise invalid_field("There is no scan; send at least one.")
-    return places[:count]
+    return scans
+
+
+def _write_scan(scan: CloudInput, frame: SourceFrame | None, path: Path) -> ReceivedScan:
+    received = ReceivedScan(path=path)
+    if frame:
+        values, received.frame_geometry = frame.range_data()
+        scan.pixels.CopyFrom(values.layout())
+        scan.pixels.data = bytes(values.data)
+    path.write_bytes(scan.SerializeToString())
+    return received
 
 
 async def _up_to_last(first: Request, rest: AsyncIterator[Request]) -> AsyncIterator[Request]:

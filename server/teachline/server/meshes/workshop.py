@@ -24,6 +24,7 @@ from teachline.server.meshes.orders import (
 )
 from teachline.server.meshes.uploading import receive_mesh, receive_scans
 from teachline.server.pixels import Raw
+from teachline.server.sources.hub import Hub
 from teachline.server.store import mesh_views, meshes
 from teachline.server.store.files import delete_drafts
 from teachline.server.store.meshes import Naming
@@ -38,8 +39,9 @@ MOST_CALLS = MOST_SCANS = 16
 class Workshop:
     """For the event loop's thread only."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, hub: Hub, settings: Settings) -> None:
         self._store = store
+        self._hub = hub
         self._most_triangles = settings.max_mesh_triangles
         self._max_pixels = settings.max_image_pixels
         self._child = KeptChild()
@@ -74,7 +76,7 @@ class Workshop:
         async with self._adding(first) as naming, self._drafts(1 + MOST_SCANS) as drafts:
             order = ScansOrder(
                 background=converted.background(first.background),
-                scans=await receive_scans(first, requests, drafts[1:]),
+                scans=await receive_scans(first, requests, drafts[1:], self._hub),
                 max_pixels=self._max_pixels,
                 output=drafts[0],
             )
