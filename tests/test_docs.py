@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.processes import teachline_server
+from tests.mesh_files import binary_stl
 from tests.scenes import FRAME, TEMPLATE, encoded, line
 
 ROOT = Path(__file__).parent.parent
@@ -19,6 +20,7 @@ def _pictures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("part.png").write_bytes(encoded(TEMPLATE))
     Path("frame.png").write_bytes(encoded(FRAME))
+    Path("angle.stl").write_bytes(binary_stl())
     Path("font.png").write_bytes(encoded(line("0123456789")))
     Path("code.png").write_bytes(encoded(line("20310518", seed=1)))
 
@@ -44,6 +46,7 @@ def test_command_line_examples(tmp_path, monkeypatch):
         printed = subprocess.check_output(["sh", "-ec", examples("docs/cli.md", "sh")], text=True)
     assert printed.count("1 found") == 6
     assert '"20310518" is verified.' in printed
+    assert '"angle", is 30 x 20 x 5 mm' in printed
     assert Path("found.png").exists()
 
 

@@ -56,6 +56,9 @@ def test_demo_finds_every_part_exactly():
     worst = re.search(r"Found all 90 parts. Worst error: (\S+) px, (\S+) degrees", printed)
     assert float(worst[1]) <= 0.05
     assert float(worst[2]) <= 0.03
+    picked = re.search(r"Emptied the bin. Worst error: (\S+) mm, (\S+) degrees", printed)
+    assert float(picked[1]) <= 0.1
+    assert float(picked[2]) <= 0.2
     assert Path("teachline-demo.png").stat().st_size > 10_000
 
 

@@ -56,7 +56,7 @@ def _add_serving(commands: Commands) -> None:
     demo = command(
         commands,
         "demo",
-        "find parts and verify a date code, on drawn pictures",
+        "find parts, verify a date code and pick from a pile, all simulated",
         "demo:demo",
         serves=True,
     )

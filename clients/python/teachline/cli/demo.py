@@ -1,4 +1,4 @@
-"""The `demo` command: the main jobs, end to end, on drawn pictures whose truth is known."""
+"""The `demo` command: the main jobs, end to end, on simulated input whose truth is known."""
 
 import math
 import statistics
@@ -6,12 +6,16 @@ import tempfile
 import time
 from argparse import Namespace
 
+import numpy as np
+import PIL.Image
+
 from teachline.cli import demo_cell
 from teachline.cli.connection import connected, with_client
+from teachline.cli.demo_pile import pick_from_pile
 from teachline.cli.failure import CommandError
 from teachline.cli.learn import create_unused_set, follow_job
 from teachline.cli.output import note, print_table, say
-from teachline.cli.overlay import write_overlay
+from teachline.cli.overlay import drawn, save_picture
 from teachline.cli.serve import serve
 from teachline.cli.train import TYPING_STAGE
 from teachline.client import Client, FindResult, Match
@@ -50,9 +54,16 @@ def _run(client: Client, arguments: Namespace) -> None:
     frames, truths = zip(*map(demo_cell.frame, range(_FRAMES)), strict=True)
     results, round_trips_ms = _stream(client, frames)
     _report(results, truths, round_trips_ms)
-    write_overlay(frames[0], results[0], arguments.overlay)
-    say(f"Wrote {arguments.overlay}.")
     _read_date_codes(client)
+    say("")
+    pile = pick_from_pile(client)
+    save_picture(_side_by_side(drawn(frames[0], results[0]), pile), arguments.overlay)
+    say(f"Wrote {arguments.overlay}.")
+
+
+def _side_by_side(left: Image, right: Image) -> Image:
+    size = (round(right.shape[1] * len(left) / len(right)), len(left))
+    return np.hstack([left, np.asarray(PIL.Image.fromarray(right).resize(size))])
 
 
 def _read_date_codes(client: Client) -> None:

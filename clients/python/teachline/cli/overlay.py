@@ -23,6 +23,11 @@ _FRACTION_BITS = 4
 
 def write_overlay(picture: Path | Image, result: FindResult | ReadResult, target: Path) -> None:
     """Save a picture with each match's window and axes, or each character's cell, drawn in."""
+    save_picture(drawn(picture, result), target)
+
+
+def drawn(picture: Path | Image, result: FindResult | ReadResult) -> Image:
+    """Return the RGB picture that `write_overlay` saves."""
     pixels = decode_file(picture.read_bytes()) if isinstance(picture, Path) else picture
     canvas = cast(
         Image, cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
@@ -34,7 +39,7 @@ def write_overlay(picture: Path | Image, result: FindResult | ReadResult, target
     else:
         for token in result.tokens:
             _draw_token(canvas, token, thickness)
-    save_picture(canvas, target)
+    return canvas
 
 
 def save_picture(pixels: Image, target: Path) -> None:
