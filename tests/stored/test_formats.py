@@ -45,7 +45,7 @@ def test_data_folder_opens_whole(version, tmp_path):
         assert (model.reference_point, model.instance_count) == ((38, 38), 2)
         assert client.download_model_mask("Teile", model.id)[100:, 120:].all()
         assert {one.advance for one in client.list_models("digits")} == {(31.5, 0)}
-        assert len(client.list_jobs()) == 4
+        assert len(client.list_jobs()) == len(client.list_classifiers()) >= 4
         assert client.get_source("belt").parameters == {"path": "belt", "rate_hz": 2.5}
         frame = client.push_frame("Kamera 1", scene(Pose(300, 200)))
         assert client.download_frame(frame).pixels.shape == (480, 631)

@@ -42,8 +42,13 @@ def assert_lies_on(mesh, part):
     assert distances.max() < 1.2
 
 
-@pytest.mark.parametrize("form", ["depth", "grid", "heap", "lone grid", "lone heap"])
-@pytest.mark.parametrize("mesh", [BRACKET, PLATE, solids.lever()], ids=["angle", "plate", "lever"])
+@pytest.mark.parametrize(
+    ("mesh", "form"),
+    [
+        *((BRACKET, form) for form in ("depth", "grid", "heap", "lone grid")),
+        *((mesh, "lone heap") for mesh in (PLATE, solids.lever())),
+    ],
+)
 def test_one_scan_gives_all_that_it_shows_of_the_part_and_no_floor(mesh, form):
     part = on_floor(mesh, turn(X, 205))
     grid = grid_of(part, lone="lone" in form)

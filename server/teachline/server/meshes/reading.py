@@ -108,7 +108,7 @@ def _loose_triangles(corners: object) -> Arrays:
 
 
 def _ply(content: bytes, most_triangles: int) -> Arrays:
-    end = re.search(rb"\nend_header[ \t]*\r?\n", content)
+    end = re.search(rb"[\r\n]end_header[ \t]*(\r?\n|\r)", content)
     if end is None:
         raise invalid_mesh("The PLY file is truncated within its header.")
     lines = [line.strip() for line in content[: end.end()].splitlines()]
@@ -127,7 +127,7 @@ def _ply(content: bytes, most_triangles: int) -> Arrays:
     file = io.BytesIO(header + (b"\n".join(rows) if is_text else body))
     try:
         loaded = ply.load_ply(file, fix_texture=False, skip_materials=True)
-    except ValueError:
+    except _DAMAGE:
         mixed = "" if is_text else ", or mixes triangles with other faces, which needs ASCII"
         raise invalid_mesh(f"The PLY file is damaged or truncated{mixed}.") from None
     vertices, faces = np.asarray(loaded["vertices"], np.float64), loaded["faces"]

@@ -20,7 +20,7 @@ def mesh_of_scans(order: ScansOrder) -> Reconstruction:
     if size < _SMALLEST_LIKELY_MM and ranges[0].unit_mm is None:
         raise UnusableSamplesError(
             f"The part would be only {size:.2g} mm long, so the scan seems to be in metres. State "
-            "its unit: --unit m, or 1000 for the geometry's point_unit_mm or depth_scale_mm."
+            "its unit: --unit m for points (point_unit_mm 1000), or --depth-scale 1000 for depths."
         )
     given_from_cloud = scans[0].given_from_cloud
     return made if given_from_cloud is None else made.moved(given_from_cloud)

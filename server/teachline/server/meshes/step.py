@@ -35,6 +35,9 @@ def read_step(text: bytes, stated: Unit | None) -> Arrays:
     # The converter would go and open them.
     if _OTHER_FILES.search(bare):
         raise invalid_mesh("The STEP file refers to other files; export the part as one file.")
+    # The converter would skip faces, or crash.
+    if missing := set(re.findall(rb"#[1-9]\d*", bare)) - set(re.findall(rb"(#\d+)=", bare)):
+        raise invalid_mesh(f"The STEP file is damaged: it lacks {min(missing).decode()}.")
     own = _units(bare)
     if stated and stated not in own:
         raise invalid_field(

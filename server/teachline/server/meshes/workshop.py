@@ -29,7 +29,7 @@ from teachline.server.store import mesh_views, meshes
 from teachline.server.store.files import delete_drafts
 from teachline.server.store.meshes import Naming
 from teachline.server.store.store import Store, finish_anyway
-from teachline.v1 import image_pb2
+from teachline.v1 import error_pb2, image_pb2
 from teachline.v1 import mesh_pb2 as pb
 from teachline.v1 import mesh_view_pb2 as view_pb
 
@@ -66,7 +66,13 @@ class Workshop:
                 output=output,
             )
             await receive_mesh(first, requests, order)
-            return await self._keep(naming, await self._run(order), output)
+            try:
+                done = await self._run(order)
+            except ServiceError as error:
+                if error.reason == error_pb2.ERROR_REASON_JOB_INTERRUPTED:
+                    raise ServiceError(error.reason, f"The file may be damaged. {error}") from None
+                raise
+            return await self._keep(naming, done, output)
 
     async def create_from_scans(
         self, requests: AsyncIterator[pb.CreateMeshFromScansRequest]
