@@ -1,11 +1,16 @@
 """A simulated scan of three parts on a floor, in the forms that sensors give."""
 
+from pathlib import Path
+
 import numpy as np
 
 from teachline.client import CloudGeometry
 from teachline.engines.space import solids
 from teachline.engines.space.rotations import X, Y, Z, rigid, turn
 from teachline.engines.space.simulation import Placed, Sensor
+from tests.cloud_files import pcd
+from tests.mesh_files import binary_stl
+from tests.scenes import encoded
 
 MESHES = {"angle": solids.bracket(), "lever": solids.lever()}
 SENSOR = Sensor()
@@ -30,6 +35,14 @@ _FX, _FY, _CX, _CY = SENSOR.intrinsics
 POINTS = np.dstack([(_COLUMNS - _CX) / _FX, (_ROWS - _CY) / _FY, np.ones(DEPTH.shape)])
 POINTS = (POINTS * DEPTH_MM[..., None]).astype(np.float32)
 SAME_FRAME = np.eye(4)
+
+
+def save_examples():
+    """Write the files that the docs name."""
+    lever = MESHES["lever"]
+    Path("lever.stl").write_bytes(binary_stl(lever.vertices, lever.triangles))
+    Path("bin.png").write_bytes(encoded(DEPTH))
+    Path("bin.pcd").write_bytes(pcd(POINTS / 1000))
 
 
 def parts_found(poses, cloud_from_sensor=SAME_FRAME):
