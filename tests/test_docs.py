@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.processes import teachline_server
 from tests.mesh_files import binary_stl
+from tests.piles import save_examples
 from tests.scenes import FRAME, TEMPLATE, encoded, line
 
 ROOT = Path(__file__).parent.parent
@@ -23,6 +24,7 @@ def _pictures(tmp_path, monkeypatch):
     Path("angle.stl").write_bytes(binary_stl())
     Path("font.png").write_bytes(encoded(line("0123456789")))
     Path("code.png").write_bytes(encoded(line("20310518", seed=1)))
+    save_examples()
 
 
 def examples(page, language):
@@ -36,6 +38,7 @@ def test_python_examples(tmp_path):
         printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "part 2 failed: INVALID_IMAGE" in printed
     assert 'different Character 6 is "5", not "6".' in printed
+    assert printed.count("lever is gripped at") == 1
     assert "Match(label='bracket'" in printed
 
 
@@ -44,9 +47,10 @@ def test_command_line_examples(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     with teachline_server(tmp_path / "data"):
         printed = subprocess.check_output(["sh", "-ec", examples("docs/cli.md", "sh")], text=True)
-    assert printed.count("1 found") == 6
+    assert printed.count("1 found") == 7
     assert '"20310518" is verified.' in printed
     assert '"angle", is 30 x 20 x 5 mm' in printed
+    assert printed.count('"camera_from_object"') == 1
     assert Path("found.png").exists()
 
 
