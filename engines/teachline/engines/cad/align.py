@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.cad import equations
-from teachline.engines.cad.equations import Equations, add, clear, take_step
+from teachline.engines.cad.equations import Demands, demand, room_for, take_step
 from teachline.engines.cad.ground import Flags
 from teachline.engines.cad.outlooks import (
     NORMAL,
@@ -18,18 +17,19 @@ from teachline.engines.cad.outlooks import (
     nearest_outlook,
     vector_of,
 )
-from teachline.engines.cad.rating import Rating, merit, rate, score_of
+from teachline.engines.cad.polish import Solid
+from teachline.engines.cad.pyramid import LEVELS, nearest_pixel
+from teachline.engines.cad.rating import SIDES_SHAPE, Sides, rate
 from teachline.engines.cad.scene import (
-    LEVELS,
     OUTSIDE,
     Scene,
     Tolerance,
-    nearest_point,
     pixel_of,
     tolerance_at,
 )
+from teachline.engines.cad.scoring import Showing, score_and_merit
 from teachline.engines.kernels import inner_kernel, kernel
-from teachline.engines.space.camera import Floats, pixel_size
+from teachline.engines.space.camera import Floats, pixel_size, project
 from teachline.engines.space.meshes import Transform
 from teachline.engines.space.raster import row_of, transformed, turned
 
@@ -43,63 +43,82 @@ class Round(NamedTuple):
     reaches: Floats
     fit_points: int
     rated_points: int
+    # What is borne in this round, and what will be in the end.
     tolerance: Tolerance
+    exact: Tolerance
 
 
 @kernel
 def align(
-    poses: NDArray[np.float64], scene: Scene, outlooks: Outlooks, radius: float, effort: Round
+    poses: NDArray[np.float64], scene: Scene, outlooks: Outlooks, solid: Solid, effort: Round
 ) -> tuple[Floats, Floats]:
     """Move each pose onto the scene. Return the merits and the scores."""
     merits, scores = np.empty(len(poses), np.float32), np.empty(len(poses), np.float32)
-    system = np.empty(equations.SHAPE)
+    demands, sides = room_for(effort.fit_points), np.empty(SIDES_SHAPE)
     for index in range(len(poses)):
-        rating = _align_one(poses[index], scene, outlooks, radius, effort, system)
-        merits[index], scores[index] = merit(rating), score_of(rating)
+        _fit(poses[index], scene, outlooks, solid.diameter / 4, effort, demands)
+        scores[index], merits[index] = _judge(poses[index], scene, outlooks, solid, effort, sides)
     return merits, scores
 
 
 @kernel
-def share_claimed(
-    pose: Transform, scene: Scene, outlooks: Outlooks, claimed: Flags, limit: float
-) -> float:
-    """Return how many of the points that lie on a part are claimed already."""
-    surface = outlooks.surfaces[nearest_outlook(outlooks, pose, scene.camera), :128]
-    near = taken = 0
-    for index in range(len(surface)):
-        point = transformed(pose, *vector_of(surface, index, POINT))
-        pixel = pixel_of(scene, point)
-        if pixel != OUTSIDE and abs(scene.points[pixel, 2] - point[2]) < 2 * limit:
-            near, taken = near + 1, taken + claimed[pixel]
-    return taken / max(near, 1)
+def claimed_shares(
+    poses: NDArray[np.float64], scene: Scene, outlooks: Outlooks, claimed: Flags, point_count: int
+) -> Floats:
+    """Return for each pose how many of the readings near it other parts have claimed."""
+    shares = np.empty(len(poses), np.float32)
+    for number, pose in enumerate(poses):
+        seen = nearest_outlook(outlooks, pose, scene.camera)
+        surface, slack = outlooks.surfaces[seen, :point_count], math.sqrt(outlooks.areas[seen]) / 15
+        near = taken = 0
+        for index in range(len(surface)):
+            point = transformed(pose, *vector_of(surface, index, POINT))
+            pixel = pixel_of(scene, point)
+            if pixel != OUTSIDE and abs(scene.points[pixel, 2] - point[2]) < slack:
+                near, taken = near + 1, taken + claimed[pixel]
+        shares[number] = taken / max(near, 1)
+    return shares
 
 
 @inner_kernel
-def _align_one(
+def _fit(
     pose: Transform,
     scene: Scene,
     outlooks: Outlooks,
     radius: float,
     effort: Round,
-    system: Equations,
-) -> Rating:
-    seen = nearest_outlook(outlooks, pose, scene.camera)
+    demands: Demands,
+) -> None:
+    surface = outlooks.surfaces[nearest_outlook(outlooks, pose, scene.camera), : effort.fit_points]
     least_reach = tolerance_at(effort.tolerance, scene.camera, pose[2, 3])
     for reach in effort.reaches:
-        surface = outlooks.surfaces[seen, : effort.fit_points]
-        _pair_up(pose, scene, surface, max(reach, least_reach), system)
-        take_step(system, _DAMPING, radius, pose)
+        _pair_up(pose, scene, surface, max(reach, least_reach), demands)
+        take_step(demands, len(surface), _DAMPING, radius, pose)
+
+
+@inner_kernel
+def _judge(
+    pose: Transform, scene: Scene, outlooks: Outlooks, solid: Solid, effort: Round, sides: Sides
+) -> tuple[float, float]:
     seen = nearest_outlook(outlooks, pose, scene.camera)
     outlook = Outlook(
         outlooks.surfaces[seen, : effort.rated_points],
         outlooks.outlines[seen, : effort.rated_points // 2],
     )
-    return rate(scene, outlook, pose, effort.tolerance)
+    rating = rate(scene, outlook, solid.tips, pose, effort.tolerance, sides)
+    area, z = np.float64(outlooks.areas[seen]), pose[2, 3]
+    pixels, limit = (
+        area / pixel_size(scene.camera, z) ** 2,
+        tolerance_at(effort.exact, scene.camera, z),
+    )
+    return score_and_merit(
+        rating, Showing(solid.diameter, pixels, area / solid.largest_area, limit), scene
+    )
 
 
 @inner_kernel
 def _pair_up(
-    pose: Transform, scene: Scene, surface: Floats, reach: float, system: Equations
+    pose: Transform, scene: Scene, surface: Floats, reach: float, demands: Demands
 ) -> None:
     """Draw each point towards the nearest one that is not ground."""
     pixel_mm = pixel_size(scene.camera, pose[2, 3])
@@ -107,26 +126,26 @@ def _pair_up(
     while level < LEVELS - 1 and pixel_mm * (2 << level) < reach:
         level += 1
     cell_mm = pixel_mm * (1 << level)
-    clear(system)
+    # Two short loops overlap their waits for memory better than one long one.
     for index in range(len(surface)):
+        point = transformed(pose, *vector_of(surface, index, POINT))
+        column, row = project(scene.camera, *point)
+        pixel = OUTSIDE
+        if -0.5 < column < scene.columns - 0.5 and -0.5 < row < scene.rows - 0.5:
+            pixel = nearest_pixel(scene.pyramid, level, column, row, point[2], cell_mm)
+        x, y, z = row_of(scene.points, max(pixel, 0))
+        demands.terms[0, index] = x - point[0] if pixel >= 0 else 2 * reach
+        demands.terms[1, index] = y - point[1] if pixel >= 0 else 0.0
+        demands.terms[2, index] = z - point[2] if pixel >= 0 else 0.0
+    for index in range(len(surface)):
+        x, y, z = demands.terms[0, index], demands.terms[1, index], demands.terms[2, index]
+        square = x * x + y * y + z * z
+        trust = 1 - square / (4 * reach * reach)
         arm = turned(pose, *vector_of(surface, index, POINT))
-        point = (arm[0] + pose[0, 3], arm[1] + pose[1, 3], arm[2] + pose[2, 3])
-        entry, square = nearest_point(scene, level, point)
-        if square > 4 * reach * reach:
-            continue
-        partner = row_of(scene.pyramid, entry)
-        offset = (partner[0] - point[0], partner[1] - point[1], partner[2] - point[2])
-        weight = (1 - square / (4 * reach * reach)) ** 2
-        normal = turned(pose, *vector_of(surface, index, NORMAL))
-        gap = dot(offset, normal)
-        add(system, arm, normal, gap, weight)
-        # A point that overhangs an outline is drawn in sideways.
-        sideways = math.sqrt(max(square - gap * gap, 0.0))
-        if sideways > 0.8 * cell_mm:
-            x, y, z = (
-                (offset[0] - gap * normal[0]),
-                (offset[1] - gap * normal[1]),
-                (offset[2] - gap * normal[2]),
-            )
-            along = (x / sideways, y / sideways, z / sideways)
-            add(system, arm, along, sideways - 0.4 * cell_mm, weight)
+        direction = turned(pose, *vector_of(surface, index, NORMAL))
+        gap = dot((x, y, z), direction)
+        # A point that overhangs an outline is drawn straight to its partner.
+        if square - gap * gap > (0.9 * cell_mm) ** 2:
+            length = math.sqrt(square)
+            direction, gap = (x / length, y / length, z / length), length - 0.4 * cell_mm
+        demand(demands, index, arm, direction, gap, max(trust, 0.0))

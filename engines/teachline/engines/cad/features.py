@@ -61,10 +61,10 @@ def feature_at(depth: Floats, row: int, column: int, sensing: Sensing) -> Featur
     strength = min(strength / 2, 1.0) if strength >= 1 else 0.0
     determinant = xx * yy - xy * xy
     if determinant < 3:
-        return Feature(strength, _direction(drop_x, drop_y), -1.0, 0.0)
+        return Feature(strength, direction_of(drop_x, drop_y), -1.0, 0.0)
     slope_x, slope_y = yy * rise_x - xy * rise_y, xx * rise_y - xy * rise_x
     slope = math.sqrt(slope_x**2 + slope_y**2) * sensing.resolution / (determinant * reach)
-    return Feature(strength, _direction(drop_x, drop_y), slope, _direction(slope_x, slope_y))
+    return Feature(strength, direction_of(drop_x, drop_y), slope, direction_of(slope_x, slope_y))
 
 
 @inner_kernel
@@ -82,7 +82,7 @@ def normal_channel(feature: Feature) -> int:
 
 
 @inner_kernel
-def _direction(x: float, y: float) -> float:
+def direction_of(x: float, y: float) -> float:
     """Return a vector's angle in eighths of a turn, to about 0.3 degrees."""
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), 1e-30)
     octant = ratio * (1 + 0.348 * (1 - ratio))

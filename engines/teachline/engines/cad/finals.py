@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from teachline.engines.cad.align import share_claimed
+from teachline.engines.cad.align import claimed_shares
+from teachline.engines.cad.ground import Flags
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.part import Part
 from teachline.engines.cad.polish import Verdict, polish, verify
-from teachline.engines.cad.rounds import Candidates, PartSearch
-from teachline.engines.cad.scene import tolerance_at
+from teachline.engines.cad.rounds import WAVE_ROOM, Candidates, PartSearch
 from teachline.engines.space.meshes import Transform
 
-# The last fit seldom lifts a score by more.
-_GAIN = 0.2
 # A look-alike pose whose merit is at most this much lower is verified too.
 _CLOSE = 0.04
+_RIVALS = 3
 # The share of its points that a part may have in common with better ones.
 _MOST_SHARED = 0.3
 _FEWEST_PIXELS = 20
@@ -42,27 +42,47 @@ def raw_hits(part: Part, hypotheses: Candidates) -> list[Hit]:
     return [Hit(part, pose, s, s, None) for pose, s in zip(hypotheses.poses, scores, strict=True)]
 
 
-def verified_hits(search: PartSearch, candidates: Candidates) -> list[Hit]:
+def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
+    """Fit and verify the best hypotheses. A large scene gets more waves while they find parts."""
+    claimed = np.zeros(len(search.scene.points), np.bool_)
+    hits: list[Hit] = []
+    while len(hypotheses.poses):
+        wave, hypotheses = search.next_wave(hypotheses)
+        found = _verify_wave(search, search.short_list(wave), claimed)
+        hits += found
+        if search.room < WAVE_ROOM or not found:
+            break
+        shares = claimed_shares(hypotheses.poses, search.scene, search.part.outlooks, claimed, 16)
+        hypotheses = hypotheses.take(shares < _MOST_SHARED)
+    return hits
+
+
+def _verify_wave(search: PartSearch, candidates: Candidates, claimed: Flags) -> list[Hit]:
     """Verify each promising candidate, unless a better one has explained its points."""
-    scene, part = search.scene, search.part
-    claimed = np.zeros(len(scene.points), np.bool_)
+    scene, part, options = search.scene, search.part, search.options
+    # Noise hides the details that rivals differ in.
+    most_rivals = _RIVALS if scene.cleanness > 0.3 else 1
     hits = []
-    for pose, merit, score, hypothesis_score in zip(*candidates, strict=True):
-        if score < search.options.min_score - _GAIN:
-            continue
-        limit = tolerance_at(search.tolerance, scene.camera, pose[2, 3])
-        if share_claimed(pose, scene, part.outlooks, claimed, limit) > 2 * _MOST_SHARED:
+    is_open = np.ones(len(candidates.poses), np.bool_)
+    for index, pose in enumerate(candidates.poses):
+        shared = claimed_shares(pose[None], scene, part.outlooks, claimed, 128)[0]
+        if not is_open[index] or shared > 2 * _MOST_SHARED:
             continue
         if search.must_stop():
             break
-        rivals = search.lookalikes(pose)
-        poses, merits = [pose, *rivals.poses], np.append(merit, rivals.merits)
-        close = [poses[at] for at in np.argsort(-merits)[:3] if merits[at] >= merits.max() - _CLOSE]
-        verdicts = [_verdict(search, one) for one in close]
-        best, verdict = max(zip(close, verdicts, strict=True), key=lambda one: one[1].merit)
-        if _passes(verdict, search.options) and _is_taught(part, best, scene.camera.pinhole):
+        gaps = np.linalg.norm(candidates.poses[:, :3, 3] - pose[:3, 3], axis=1)
+        is_close = candidates.merits >= candidates.merits[index] - _CLOSE
+        rivals = np.flatnonzero(is_open & is_close & (gaps < 0.1 * part.mesh.diameter))[
+            :most_rivals
+        ]
+        is_open[rivals] = False
+        best = _likeliest(search, candidates, rivals) if len(rivals) > 1 else index
+        pose = candidates.poses[best]
+        verdict = _verdict(search, pose, options.icp_max_iterations)
+        if _passes(verdict, options) and _is_taught(part, pose, scene.camera.pinhole):
             claimed[verdict.pixels] = True
-            hits.append(Hit(part, best, verdict.score, float(hypothesis_score), verdict))
+            hypothesis_score = float(candidates.hypothesis_scores[best])
+            hits.append(Hit(part, pose, verdict.score, hypothesis_score, verdict))
     return hits
 
 
@@ -87,9 +107,16 @@ def without_duplicates(hits: Sequence[Hit], pixel_count: int, options: CadOption
     return kept
 
 
-def _verdict(search: PartSearch, pose: Transform) -> Verdict:
+def _likeliest(search: PartSearch, candidates: Candidates, rivals: NDArray[np.intp]) -> int:
+    """Tell poses apart that differ in a detail, by all of their pixels."""
+    steps = min(search.options.icp_max_iterations, 2)
+    merits = [_verdict(search, candidates.poses[rival], steps).merit for rival in rivals]
+    return int(rivals[np.argmax(merits)])
+
+
+def _verdict(search: PartSearch, pose: Transform, steps: int) -> Verdict:
     scene, solid, options = search.scene, search.part.solid, search.options
-    polish(pose, scene, solid, search.tolerance, options.icp_max_iterations, options.icp_shrink)
+    polish(pose, scene, solid, search.tolerance, steps, options.icp_shrink)
     return verify(pose, scene, solid, search.tolerance)
 
 

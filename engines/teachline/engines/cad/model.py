@@ -49,17 +49,23 @@ class CadModel:
         if image is None:
             return Found3D([])
         require_same_unit(image, diameters)
-        scope, scene = Scope(image, query), prepare(image, max(diameters))
+        scope, scene = (
+            Scope(image, query),
+            prepare(image, max(diameters), min(part.ground_band_mm for part in parts)),
+        )
         given = options.precision_threshold
-        tolerance = default_tolerance(scene) if given is None else Tolerance(given, 0.0)
         hits, cut_short = [], False
         for part in parts:
+            diameter = part.mesh.diameter
+            tolerance = (
+                default_tolerance(scene, diameter) if given is None else Tolerance(given, 0.0)
+            )
             search = PartSearch(part, scene, options, tolerance, query)
-            hypotheses = search.hypotheses(scope.pixels_for(scene, part.mesh.diameter))
+            hypotheses = search.hypotheses(scope.pixels_for(scene, diameter))
             if options.raw_results:
                 hits += raw_hits(part, hypotheses)
             else:
-                hits += verified_hits(search, search.short_list(hypotheses))
+                hits += verified_hits(search, hypotheses)
             cut_short |= search.cut_short
         hits = [
             hit

@@ -1,6 +1,6 @@
 """The parameters of the cad engine."""
 
-from typing import Any
+from typing import Any, Literal
 
 from teachline.engines.options import FindOptions, option
 from teachline.engines.space.viewpoints import DEFAULT_STEP_DEG, ViewKind
@@ -26,6 +26,12 @@ class CadOptions(FindOptions):
         unit="mm",
         minimum=0,
         maximum=1e6,
+        per_request=True,
+    )
+    hypotheses: Literal["both", "templates", "point_pairs"] = option(
+        "both",
+        "What proposes places to examine. Templates suit flat and thin parts, and point pairs "
+        "curved ones. Raw results are those of the templates unless point pairs alone are chosen.",
         per_request=True,
     )
     hypotheses_threshold: float = _share(0.5, "Least template score of a place to be examined.")

@@ -104,7 +104,7 @@ def outlook_of(
         for column in range(2, depth.shape[1] - 2):
             if faces[row, column] < 0:
                 continue
-            point = unproject(camera, column, row, depth[row, column])
+            point = unproject(camera, column, row, np.float64(depth[row, column]))
             ray = ray_through(camera, point)
             normal = turned(pose, *row_of(normals, faces[row, column]))
             if dot(normal, ray) > 0:

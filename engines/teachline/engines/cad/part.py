@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from teachline.engines.cad.distinct import pointers_of
 from teachline.engines.cad.features import Sensing
-from teachline.engines.cad.lookalikes import find_lookalikes
+from teachline.engines.cad.lookalikes import find_lookalikes, rough_symmetries
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.outlooks import Outlooks, build_outlooks
+from teachline.engines.cad.pairs import PairTable, build_table, choose_anchors
 from teachline.engines.cad.polish import Solid
+from teachline.engines.cad.spreading import farthest_first
 from teachline.engines.cad.templates import Templates, build_templates
 from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.samples import SampleMesh
@@ -52,7 +54,16 @@ class Part:
         """Its mesh, as kernels take it."""
         mesh = self.mesh
         corners = np.array(list(itertools.product(*mesh.bounds.T)), np.float32)
-        return Solid(mesh.vertices, mesh.triangles, mesh.normals, corners, mesh.diameter)
+        some = mesh.sample(2000, seed=0)[0].astype(np.float32)
+        tips, area = some[farthest_first(some, 13)[1:]], float(self.outlooks.areas.max())
+        return Solid(
+            mesh.vertices, mesh.triangles, mesh.normals, corners, tips, mesh.diameter, area
+        )
+
+    @cached_property
+    def pairs(self) -> PairTable:
+        """Its point pairs."""
+        return build_table(choose_anchors(self.outlooks, self.mesh.diameter), self.mesh.diameter)
 
     @cached_property
     def pointers(self) -> Floats:
@@ -63,6 +74,11 @@ class Part:
     def usual_area(self) -> float:
         """How much of it a sensor sees, in mm2."""
         return float(np.median(self.outlooks.areas))
+
+    @cached_property
+    def ground_band_mm(self) -> float:
+        """How uneven a floor may be without any of the part sinking into it."""
+        return min(0.01 * self.mesh.diameter, 0.1 * _thickness(self.mesh))
 
     @property
     def centroid_from_object(self) -> Transform:
@@ -80,8 +96,11 @@ def teach_part(
     report(0.0, "Finding symmetries")
     likeness = Likeness(mesh)
     symmetries = find_symmetries(mesh, likeness)
-    lookalikes = find_lookalikes(likeness, symmetries)
-    views = sample.views or automatic_views(mesh, options.views, options.view_step_deg, symmetries)
+    lookalikes = find_lookalikes(likeness, symmetries, mesh.diameter)
+    is_restricted = bool(sample.views) or options.views != "sphere"
+    # The look-alikes make up for the views that only a small detail tells apart.
+    rough = symmetries if is_restricted else rough_symmetries(likeness, symmetries)
+    views = sample.views or automatic_views(mesh, options.views, options.view_step_deg, rough)
     sensing = _sensing(mesh, options)
     fringe_mm = FRINGE_PX / sensing.resolution if options.fringe is None else options.fringe
     templates = build_templates(
@@ -103,7 +122,7 @@ def teach_part(
         fringe_mm=fringe_mm,
         templates=templates,
         outlooks=build_outlooks(mesh, 2048 // options.model_shrink),
-        is_restricted=bool(sample.views) or options.views != "sphere",
+        is_restricted=is_restricted,
     )
 
 
@@ -125,8 +144,11 @@ def _sensing(mesh: Mesh, options: CadOptions) -> Sensing:
     sensitivity = options.height_sensitivity
     if sensitivity is None:
         # One flat part on another must still show its outline.
-        surface = mesh.sample(2000, seed=0)[0]
-        thickness = np.ptp(surface @ np.linalg.eigh(np.cov(surface.T))[1][:, 0])
-        sensitivity = float(np.clip(0.6 * thickness, 0.5 / resolution, 1.5 / resolution))
+        sensitivity = float(np.clip(0.6 * _thickness(mesh), 0.5 / resolution, 1.5 / resolution))
     cell_px = max(cell_px, int(length_px / MOST_CELLS) + 1)
     return Sensing(float(resolution), sensitivity, options.derivative_patch_size // 2, cell_px)
+
+
+def _thickness(mesh: Mesh) -> float:
+    surface = mesh.sample(2000, seed=0)[0]
+    return float(np.ptp(surface @ np.linalg.eigh(np.cov(surface.T))[1][:, 0]))

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.cad import equations
-from teachline.engines.cad.equations import Equations, add, clear, take_step
+from teachline.engines.cad.equations import Demands, demand, room_for, take_step
 from teachline.engines.cad.outlooks import (
     NORMAL,
     OUTWARD,
@@ -18,12 +17,13 @@ from teachline.engines.cad.outlooks import (
     ray_through,
     vector_of,
 )
-from teachline.engines.cad.rating import Rating, depth_beyond, merit, rate, score_of
+from teachline.engines.cad.rating import SIDES_SHAPE, Rating, depth_beyond, rate
 from teachline.engines.cad.scene import OUTSIDE, Scene, Tolerance, pixel_of, tolerance_at
+from teachline.engines.cad.scoring import Showing, score_and_merit
 from teachline.engines.kernels import inner_kernel, kernel
 from teachline.engines.space.camera import Camera, Floats, Vector, pixel_size, project
 from teachline.engines.space.meshes import Transform
-from teachline.engines.space.raster import Indexes, blank, draw_mesh, row_of, transformed
+from teachline.engines.space.raster import Indexes, blank, draw_mesh, row_of, transformed, turned
 
 _DAMPING = 1e-5
 # An outline is looked for this many pixels to either side.
@@ -41,7 +41,11 @@ class Solid(NamedTuple):
     normals: Floats
     # The corners of the box around it.
     corners: Floats
+    # A few points that span it.
+    tips: Floats
     diameter: float
+    # The most that it shows from any side, in mm2.
+    largest_area: float
 
 
 class Verdict(NamedTuple):
@@ -59,21 +63,21 @@ def polish(
     pose: Transform, scene: Scene, solid: Solid, tolerance: Tolerance, steps: int, shrink: int
 ) -> None:
     """Move a pose until the rendered surface and its outlines lie on the scene's."""
-    system = np.empty(equations.SHAPE)
     pixel_mm = pixel_size(scene.camera, pose[2, 3])
     limit = max(tolerance_at(tolerance, scene.camera, pose[2, 3]), 1e-3 * pixel_mm)
     spread = limit / 2
     for _ in range(steps):
         outlook = _outlook_at(pose, scene, solid, shrink)
-        clear(system)
+        demands = room_for(len(outlook.surface) + len(outlook.outline))
         pivot = (pose[0, 3], pose[1, 3], pose[2, 3])
-        residual = _add_surface(system, scene, outlook.surface, pivot, spread)
+        count, residual = _add_surface(demands, scene, outlook.surface, pivot, spread)
         outline_error = _OUTLINE_ERROR_PX * scene.blur_px * pixel_mm
-        weight = min((residual / outline_error) ** 2, 1.0) / shrink
-        _add_outline(system, scene, outlook.outline, pivot, limit, max(weight, 0.02))
-        moved = take_step(system, _DAMPING, solid.diameter / 4, pose)
-        spread = min(max(residual, moved / 2, limit / 20), limit / 2)
-        if moved < max(0.02 * pixel_mm, 0.1 * residual):
+        trust = min(max(residual / outline_error, 0.15), 1.0) / math.sqrt(shrink)
+        count = _add_outline(demands, count, scene, outlook.outline, pivot, limit, trust)
+        gain = take_step(demands, count, _DAMPING, solid.diameter / 4, pose)
+        spread = min(max(residual, limit / 20), limit / 2)
+        # A step that noise alone explains is the last. Real noise is shared by many neighbours.
+        if gain <= (6 + count * scene.noise_px**2 / 20) * max(residual, 0.02 * pixel_mm) ** 2:
             break
 
 
@@ -92,8 +96,20 @@ def verify(pose: Transform, scene: Scene, solid: Solid, tolerance: Tolerance) ->
             normal = vector_of(outlook.surface, index, NORMAL)
             pixels[count] = pixel
             count += abs(depth_beyond(row_of(scene.points, pixel), point, normal, ray)) <= limit
-    rating = rate(scene, outlook, np.eye(4), Tolerance(limit, 0.0))
-    return Verdict(rating, merit(rating), score_of(rating), pixels[:count], limit)
+    # The outlook is turned already, and only needs its shift taken out.
+    shift = np.eye(4)
+    shift[:3, 3] = pose[:3, 3]
+    tips = np.empty_like(solid.tips)
+    for axis in range(3):
+        outlook.surface[:, axis] -= pose[axis, 3]
+        outlook.outline[:, axis] -= pose[axis, 3]
+        for index in range(len(tips)):
+            tips[index, axis] = turned(pose, *row_of(solid.tips, index))[axis]
+    rating = rate(scene, outlook, tips, shift, tolerance, np.empty(SIDES_SHAPE))
+    share = len(outlook.surface) * pixel_size(scene.camera, pose[2, 3]) ** 2 / solid.largest_area
+    showing = Showing(solid.diameter, float(len(outlook.surface)), share, limit)
+    score, merit = score_and_merit(rating, showing, scene)
+    return Verdict(rating, merit, score, pixels[:count], limit)
 
 
 @kernel
@@ -118,11 +134,11 @@ def _outlook_at(pose: Transform, scene: Scene, solid: Solid, stride: int) -> Out
 
 @inner_kernel
 def _add_surface(
-    system: Equations, scene: Scene, surface: Floats, pivot: Vector, spread: float
-) -> float:
-    """Pair each pixel with its reading, by Tukey's weights. Return their typical distance."""
+    demands: Demands, scene: Scene, surface: Floats, pivot: Vector, spread: float
+) -> tuple[int, float]:
+    """Pair each pixel with its reading, by Tukey's weights. Return their number and usual gap."""
     ray = ray_through(scene.camera, pivot)
-    total = squares = 0.0
+    count, total, squares = 0, 0.0, 0.0
     for index in range(len(surface)):
         point, normal = vector_of(surface, index, POINT), vector_of(surface, index, NORMAL)
         pixel = pixel_of(scene, point)
@@ -131,16 +147,22 @@ def _add_surface(
         reading = row_of(scene.points, pixel)
         distance = depth_beyond(reading, point, normal, ray)
         if abs(distance) < 4 * spread:
-            weight = (1 - (distance / (4 * spread)) ** 2) ** 2
-            add(system, _minus(point, pivot), normal, dot(_minus(reading, point), normal), weight)
-            total, squares = total + weight, squares + weight * distance * distance
-    return 1.2 * math.sqrt(squares / total) if total > 0 else spread
+            trust, gap = 1 - (distance / (4 * spread)) ** 2, dot(_minus(reading, point), normal)
+            demand(demands, count, _minus(point, pivot), normal, gap, trust)
+            count, total, squares = count + 1, total + trust**2, squares + (trust * distance) ** 2
+    return count, 1.2 * math.sqrt(squares / total) if total > 0 else spread
 
 
 @inner_kernel
 def _add_outline(
-    system: Equations, scene: Scene, outline: Floats, pivot: Vector, limit: float, weight: float
-) -> None:
+    demands: Demands,
+    count: int,
+    scene: Scene,
+    outline: Floats,
+    pivot: Vector,
+    limit: float,
+    trust: float,
+) -> int:
     """Draw each pixel of an outline towards the nearest drop in its row or column.
 
     Each offset is a whole number of pixels, yet their mean is a fraction, as both outlines are
@@ -161,16 +183,17 @@ def _add_outline(
         slope = min(math.sqrt(1 - min(normal[2] ** 2, 1.0)) / max(abs(normal[2]), 0.1), 3.0)
         offset = _offset_of_drop(scene, pixel, step, point[2], limit, slope * pixel_mm)
         if abs(offset) <= _OUTLINE_REACH_PX:
-            trust = 1.0 if abs(offset) <= 1 else 1 / offset**2
             gap = offset * abs(share) * pixel_mm
-            add(system, _minus(point, pivot), outward, gap, weight * trust)
+            demand(demands, count, _minus(point, pivot), outward, gap, trust / max(abs(offset), 1))
+            count += 1
+    return count
 
 
 @inner_kernel
 def _offset_of_drop(
     scene: Scene, pixel: int, step: int, z: float, limit: float, rise_mm: float
 ) -> int:
-    """Return the steps to the last pixel of a surface at this depth, or too many if there is none."""
+    """Return the steps to the last pixel of a surface at this depth; too many if there is none."""
     for attempt in range(2 * _OUTLINE_REACH_PX + 1):
         offset = (attempt + 1) // 2 * (1 if attempt % 2 else -1)
         inner, outer = pixel + offset * step, pixel + (offset + 1) * step

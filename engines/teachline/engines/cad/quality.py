@@ -9,15 +9,20 @@ from teachline.engines.space.camera import Camera, Floats
 _LINES = 60
 _LAG_PX = 3
 _EDGE_REACH_PX = 8
+# A cliff whose pixels have no readings is unsure by about this much.
+_LOST_EDGE_PX = 2.0
+_MOST_BLUR_PX = 4.0
 
 
 class Quality(NamedTuple):
-    """All in the size of a pixel at the same depth, as a sensor's errors grow with it."""
+    """Lengths are in the size of a pixel at the same depth, as a sensor's errors grow with it."""
 
     # The standard deviation of depths.
     noise_px: float
     # The width of a cliff: 1 if it is sharp.
     blur_px: float
+    # From 1 for a flawless scan down to 0.
+    cleanness: float
 
 
 def judge(points: Floats, camera: Camera) -> Quality:
@@ -31,29 +36,33 @@ def judge(points: Floats, camera: Camera) -> Quality:
     with np.errstate(invalid="ignore"):
         heights = per_mm * (np.log(line.astype(np.float64)) if camera.pinhole else line)
     noise = _noise(heights)
-    return Quality(noise, _blur(heights, noise))
+    blur = _blur(heights, noise)
+    return Quality(noise, blur, 1 / (1 + (noise / 0.35) ** 2 + (3 * max(blur - 1.2, 0)) ** 2))
 
 
 def _noise(heights: Floats) -> float:
     """Sensors smooth their noise, so it is taken between pixels some way apart."""
     bends = np.abs(heights[: -2 * _LAG_PX] - 2 * heights[_LAG_PX:-_LAG_PX] + heights[2 * _LAG_PX :])
     bends = bends[np.isfinite(bends)]
-    steps = np.abs(np.diff(heights))
-    steps = steps[steps > 1e-4]
-    if not len(bends) or not len(steps):
+    if not len(bends):
         return 0.0
     # Where noise is below the step of the readings, a level floor hides both.
-    rounding = np.percentile(steps, 10) / np.sqrt(12)
+    levels = np.unique(heights[np.isfinite(heights)])
+    rounding = np.median(np.diff(levels)) / np.sqrt(12) if len(levels) > 12 else 0.0
     return float(max(np.median(bends) / (0.6745 * np.sqrt(6)), min(rounding, 0.5)))
 
 
 def _blur(heights: Floats, noise: float) -> float:
-    """Compare the height of each large rise with its steepest step."""
-    steps = np.abs(np.diff(heights))
-    windows = np.lib.stride_tricks.sliding_window_view(steps, 2 * _EDGE_REACH_PX + 1)
-    rises = np.abs(heights[2 * _EDGE_REACH_PX + 1 :] - heights[: len(windows)])
-    large = np.flatnonzero(rises > max(8, 12 * noise))
-    steepest = large[windows[large].argmax(axis=1) == _EDGE_REACH_PX]
-    if len(steepest) < 8:
-        return 1.0
-    return float(max(1, np.percentile(rises[steepest] / steps[steepest + _EDGE_REACH_PX], 35)))
+    """Compare the height of each cliff with its steepest step, apart from the slope around it."""
+    width, least_rise = 2 * _EDGE_REACH_PX + 1, max(8, 12 * noise)
+    rises = heights[width:] - heights[:-width]
+    large = np.abs(rises) > least_rise
+    steps = np.lib.stride_tricks.sliding_window_view(np.diff(heights), width)[large]
+    slopes = (steps[:, :2].sum(axis=1) + steps[:, -2:].sum(axis=1)) / 4
+    cliffs = np.abs(rises[large] - width * slopes)
+    steps = np.abs(steps - slopes[:, None])
+    middle, is_high = steps[:, _EDGE_REACH_PX], cliffs > least_rise
+    is_centred = is_high & (middle == steps.max(axis=1, initial=0))
+    lost = np.sum(is_high & np.isnan(middle) & np.isfinite(steps[:, _EDGE_REACH_PX - 1]))
+    widths = np.append(cliffs[is_centred] / middle[is_centred], np.full(lost, _LOST_EDGE_PX))
+    return float(np.clip(np.percentile(widths, 45), 1, _MOST_BLUR_PX)) if len(widths) >= 8 else 1.0

@@ -3,6 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from teachline.engines.cad.features import DIRECTIONS, direction_of
 from teachline.engines.cad.outlooks import (
     NORMAL,
     OUTWARD,
@@ -12,54 +16,63 @@ from teachline.engines.cad.outlooks import (
     ray_through,
     vector_of,
 )
-from teachline.engines.cad.scene import OUTSIDE, Scene, Tolerance, pixel_of, tolerance_at
+from teachline.engines.cad.scene import (
+    OUTSIDE,
+    Scene,
+    Tolerance,
+    depth_under_ground,
+    pixel_of,
+    tolerance_at,
+)
 from teachline.engines.kernels import inner_kernel
 from teachline.engines.space.camera import Floats, Vector, pixel_size
 from teachline.engines.space.meshes import Transform
 from teachline.engines.space.raster import row_of, transformed, turned
 
+# For each direction, how much of the outline faces it, is seen, and is denied.
+Sides = NDArray[np.float64]
+SIDES_SHAPE = (DIRECTIONS, 3)
+_ALL, _SEEN, _DENIED = range(3)
 # A surface that is steeper than this is compared as if it were not.
 _LEAST_FACING = 0.35
 
 
 class Rating(NamedTuple):
-    """The first three are shares of the surface; the rest of it has no reading."""
+    """The first five are shares of the surface. What they leave has no reading."""
 
     coverage: float
     occlusion: float
     inconsistency: float
+    # The inconsistency that no slip by a pixel explains.
+    gaping: float
+    # The occlusion by points so near that they would run through the part.
+    buried: float
     # The mean square of the covering points' distances, in squared tolerances.
     misfit: float
     # The shares of the outline at which the scene ends too, and at which it does not.
     outline_seen: float
     outline_denied: float
+    # The same for the worst side: the ends of a rod are short, but they alone tell its length.
+    side_seen: float
+    side_denied: float
+    # How far the part reaches into the ground, in mm.
+    sunk_mm: float
 
 
 @inner_kernel
-def merit(rating: Rating) -> float:
-    """Rank rough poses."""
-    surface = rating.coverage * (1 - 0.6 * rating.misfit) - 0.7 * rating.inconsistency
-    return surface + 0.6 * (rating.outline_seen - 0.5 * rating.outline_denied)
-
-
-@inner_kernel
-def score_of(rating: Rating) -> float:
-    """Return how sure it is that the part is there, from 0 to 1."""
-    surface = rating.coverage / (rating.coverage + 2 * rating.inconsistency + 1e-9)
-    outline = rating.outline_seen / (rating.outline_seen + rating.outline_denied + 1e-9)
-    evidence = min(rating.coverage, 1.5 * rating.outline_seen) ** 0.3
-    return surface * outline * evidence * (1 - 0.5 * rating.misfit)
-
-
-@inner_kernel
-def rate(scene: Scene, outlook: Outlook, pose: Transform, tolerance: Tolerance) -> Rating:
-    """Compare each point of an outlook, moved by a pose, with the scene's point on its ray."""
-    if not len(outlook.surface):
-        return Rating(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    middle = transformed(pose, *vector_of(outlook.surface, 0, POINT))
+def rate(
+    scene: Scene,
+    outlook: Outlook,
+    tips: Floats,
+    pose: Transform,
+    tolerance: Tolerance,
+    sides: Sides,
+) -> Rating:
+    """Compare each point of a part's outlook with the scene's point on the same ray."""
+    middle = (pose[0, 3], pose[1, 3], pose[2, 3])
     ray = ray_through(scene.camera, middle)
-    limit = max(tolerance_at(tolerance, scene.camera, middle[2]), 1e-9)
-    covered = hidden = passed = 0
+    limit = tolerance_at(tolerance, scene.camera, middle[2])
+    covered = hidden = passed = gaping = buried = 0
     misfit = 0.0
     for index in range(len(outlook.surface)):
         point = transformed(pose, *vector_of(outlook.surface, index, POINT))
@@ -72,11 +85,30 @@ def rate(scene: Scene, outlook: Outlook, pose: Transform, tolerance: Tolerance) 
         covered += on_it
         misfit += beyond * beyond if on_it else 0.0
         hidden += beyond < -1
+        buried += (beyond < -1) & (beyond > -2.5)
         passed += beyond > 1
-    seen, denied = _rate_outline(scene, outlook.outline, pose, limit, middle[2], ray)
-    count = len(outlook.surface)
+        if len(outlook.surface) > 128 and beyond > 1:
+            gaping += _nearest_around(scene, pixel) > point[2] + 1.5 * limit
+    sunk = 0.0
+    for index in range(len(tips)):
+        sunk = max(
+            sunk, depth_under_ground(scene, transformed(pose, *row_of(tips, index))) - 2 * limit
+        )
+    _follow_outline(scene, outlook.outline, pose, limit, ray, sides)
+    share = 1 / max(len(outlook.surface), 1)
+    seen, denied, side_seen, side_denied = _sum_up(sides)
     return Rating(
-        covered / count, hidden / count, passed / count, misfit / max(covered, 1), seen, denied
+        covered * share,
+        hidden * share,
+        passed * share,
+        gaping * share,
+        buried * share,
+        misfit / max(covered, 1),
+        seen,
+        denied,
+        side_seen,
+        side_denied,
+        sunk,
     )
 
 
@@ -90,38 +122,85 @@ def depth_beyond(reading: Vector, point: Vector, normal: Vector, ray: Vector) ->
 
 
 @inner_kernel
-def _rate_outline(
-    scene: Scene, outline: Floats, pose: Transform, limit: float, z: float, ray: Vector
-) -> tuple[float, float]:
-    """Look a little inside and a little outside of each point for a drop between the two."""
-    pixel_mm = pixel_size(scene.camera, z)
-    inwards, outwards = max(pixel_mm, 0.7 * limit), max(2 * pixel_mm, 1.2 * limit)
-    seen = denied = 0.0
+def _nearest_around(scene: Scene, pixel: int) -> float:
+    nearest = np.inf
+    for step in (-scene.columns, -1, 0, 1, scene.columns):
+        depth = scene.points[min(max(pixel + step, 0), len(scene.points) - 1), 2]
+        nearest = depth if depth < nearest else nearest
+    return nearest
+
+
+@inner_kernel
+def _follow_outline(
+    scene: Scene, outline: Floats, pose: Transform, limit: float, ray: Vector, sides: Sides
+) -> None:
+    for side in range(DIRECTIONS):
+        sides[side, _ALL] = sides[side, _SEEN] = sides[side, _DENIED] = 0
+    pixel_mm = pixel_size(scene.camera, pose[2, 3])
     for index in range(len(outline)):
         point = transformed(pose, *vector_of(outline, index, POINT))
-        outward = turned(pose, *vector_of(outline, index, OUTWARD))
-        inner = pixel_of(scene, _stepped(point, outward, -inwards))
-        outer = pixel_of(scene, _stepped(point, outward, outwards))
-        if inner == OUTSIDE or outer == OUTSIDE:
-            continue
         normal = turned(pose, *vector_of(outline, index, NORMAL))
+        outward = turned(pose, *vector_of(outline, index, OUTWARD))
         slope = dot(normal, outward) / max(-dot(normal, ray), 0.3)
-        inner_z, outer_z = scene.points[inner, 2], scene.points[outer, 2]
-        off = inner_z - point[2]
-        if math.isnan(off) or off < -1.5 * limit - max(slope, 0.0) * inwards:
-            continue
-        drop = outer_z - inner_z - min(max(slope, -1.0), 0.7) * (inwards + outwards)
-        if off > 1.5 * limit + max(-slope, 0.0) * inwards:
-            denied += 1
-        elif scene.is_ground[inner]:
-            continue
-        elif scene.is_ground[outer] or drop > 0.7 * limit:
-            seen += 1
-        elif math.isnan(drop):
-            seen += 0.7
-        elif drop > -2 * limit - (inwards + outwards):
-            denied += 1
-    return seen / max(len(outline), 1), denied / max(len(outline), 1)
+        answer = _ends_at(scene, point, outward, slope, limit, pixel_mm)
+        direction = direction_of(outward[0], outward[1])
+        for side in (int(direction), int(direction) + 1):
+            weight = 1 - abs(direction - side)
+            sides[side % DIRECTIONS, _ALL] += weight
+            sides[side % DIRECTIONS, _SEEN] += weight * max(answer, 0.0)
+            sides[side % DIRECTIONS, _DENIED] += weight * max(-answer, 0.0)
+
+
+@inner_kernel
+def _ends_at(
+    scene: Scene, point: Vector, outward: Vector, slope: float, limit: float, pixel_mm: float
+) -> float:
+    """Return 1 if the scene has an outline at a point, -1 if not, and 0 if there is no telling."""
+    inwards, outwards = max(0.8 * pixel_mm, 0.6 * limit), max(1.8 * pixel_mm, limit)
+    span = inwards + outwards
+    inner = pixel_of(scene, _stepped(point, outward, -inwards))
+    outer = pixel_of(scene, _stepped(point, outward, outwards))
+    farther = pixel_of(scene, _stepped(point, outward, outwards + span))
+    # Many sensors lose the pixels along an outline.
+    if inner != OUTSIDE and math.isnan(scene.points[inner, 2]):
+        inwards += 1.5 * pixel_mm
+        inner = pixel_of(scene, _stepped(point, outward, -inwards))
+    if min(inner, outer, farther) == OUTSIDE:
+        return 0.0
+    inner_z, outer_z = scene.points[inner, 2], scene.points[outer, 2]
+    off = inner_z - point[2]
+    if off > 1.5 * limit + max(-slope, 0.0) * inwards:
+        return -1.0
+    if not off > -1.5 * limit - max(slope, 0.0) * inwards or scene.is_ground[inner]:
+        return 0.0
+    if math.isnan(outer_z):
+        return 0.3 if scene.points[farther, 2] < inner_z + limit else 0.8
+    if outer_z - inner_z < -limit - span / 2:
+        return 0.0
+    # What lies outside may slope, and would then reach the inside by itself.
+    onward = scene.points[farther, 2] - outer_z
+    standing = outer_z - inner_z - (0.0 if math.isnan(onward) else min(max(onward, -span), span))
+    if scene.is_ground[outer]:
+        return 1.0 if standing > 0.5 * limit else 0.0
+    return 1.0 if standing > 0.9 * limit else -1.0
+
+
+@inner_kernel
+def _sum_up(sides: Sides) -> tuple[float, float, float, float]:
+    total = seen = denied = 0.0
+    for side in range(DIRECTIONS):
+        total += sides[side, _ALL]
+        seen, denied = seen + sides[side, _SEEN], denied + sides[side, _DENIED]
+    total = max(total, 1.0)
+    # A side with hardly any points is taken to be like the rest.
+    usual = 0.5 + 0.005 * total
+    side_seen, side_denied = 1.0, 0.0
+    for side in range(DIRECTIONS):
+        opposite = (side + DIRECTIONS // 2) % DIRECTIONS
+        both = sides[side, _SEEN] + sides[opposite, _SEEN] + usual * seen / total
+        side_seen = min(side_seen, both / (sides[side, _ALL] + sides[opposite, _ALL] + usual))
+        side_denied = max(side_denied, sides[side, _DENIED] / (sides[side, _ALL] + usual))
+    return seen / total, denied / total, side_seen, side_denied
 
 
 @inner_kernel

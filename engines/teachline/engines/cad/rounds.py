@@ -1,6 +1,7 @@
 """From templates to a short list: many rough poses are fitted and thinned out, round by round."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,31 +15,53 @@ from teachline.engines.cad.part import Part
 from teachline.engines.cad.relief import resample
 from teachline.engines.cad.scan import scan
 from teachline.engines.cad.scene import Scene, Tolerance
+from teachline.engines.cad.voting import vote
 from teachline.engines.contract import Query
 from teachline.engines.space.camera import Floats
+from teachline.engines.space.rotations import rigid, turn
 
 
-class _Stage(NamedTuple):
-    """A round of fits. Lengths are shares of the diameter."""
+class _Effort(NamedTuple):
+    """How hard a round of fits tries. Lengths are shares of the diameter."""
 
-    # How many poses enter it for each part that would fit into the scene, and at the least.
-    poses_a_part: float
-    least_poses: int
-    # How many of them may lie near one place.
-    crowd: int
     reaches: tuple[float, ...]
     fit_points: int
     rated_points: int
     tolerance: float
 
 
-_STAGES = [
-    _Stage(20, 600, 40, (0.1, 0.07, 0.05), 24, 48, 0.035),
-    _Stage(5, 200, 12, (0.06, 0.04, 0.03, 0.03, 0.02), 48, 96, 0.02),
-    _Stage(1.5, 50, 4, (0.03, 0.02, 0.015, 0.01, 0.01), 128, 512, 0.0),
+class _Quota(NamedTuple):
+    """How many poses go on."""
+
+    least: int
+    # More for each part that the scene has room for.
+    per_part: float
+    # The most near any one place, and how near that is, as a share of the diameter.
+    crowd: int
+    distance: float = 0.06
+
+
+_GLANCE = _Effort((0.1, 0.07, 0.05), 32, 32, 0.035)
+_LOOK = _Effort((0.06, 0.04, 0.03, 0.03, 0.02), 64, 64, 0.02)
+_STUDY = _Effort((0.03, 0.02, 0.015, 0.01, 0.01), 128, 512, 0.0)
+_RETRY = _Effort((0.03, 0.02, 0.01), 32, 64, 0.01)
+_ROUNDS = [
+    (_Quota(600, 20, 40), _GLANCE),
+    (_Quota(200, 5, 12), _LOOK),
+    (_Quota(50, 1.5, 4), _STUDY),
 ]
-_GLANCE = _STAGES[-1]._replace(reaches=(0.02,), fit_points=64)
-_MOST_PARTS = 1500
+_PARENTS = _Quota(6, 0.1, 1, 0.15)
+_SHORT_LIST = _Quota(20, 2, 3)
+_GENERATIONS = 2
+_NUDGES = 16
+_HEIRS = 3
+# A scene with room for more parts than this is searched in several waves.
+WAVE_ROOM = 80
+# The last fit seldom lifts a score by more.
+_GAIN = 0.2
+_MOST_VOTERS = 2500
+# This many votes score a half.
+_FAIR_VOTES = 20
 
 
 class Candidates(NamedTuple):
@@ -51,10 +74,14 @@ class Candidates(NamedTuple):
     scores: Floats
     hypothesis_scores: Floats
 
-    def take(self, chosen: NDArray[np.int64]) -> "Candidates":
+    def take(self, chosen: NDArray[np.int64] | Flags) -> "Candidates":
         """Return some of them."""
         poses, merits, scores, hypothesis_scores = self
         return Candidates(poses[chosen], merits[chosen], scores[chosen], hypothesis_scores[chosen])
+
+    def joined(self, others: "Candidates") -> "Candidates":
+        """Return these and others."""
+        return Candidates(*(np.concatenate(pair) for pair in zip(self, others, strict=True)))
 
 
 _NONE = Candidates(np.empty((0, 4, 4)), *np.empty((3, 0), np.float32))
@@ -87,42 +114,95 @@ class PartSearch:
         if relief is None or self.must_stop():
             return _NONE
         area = np.count_nonzero(relief.depth < np.inf) / sensing.resolution**2
-        self.room = min(area / part.usual_area, _MOST_PARTS)
-        self.cut_short |= relief.is_cropped or self.room == _MOST_PARTS
-        threshold = self.options.hypotheses_threshold
-        poses, scores, depth_scores = scan(relief, part.templates, sensing, diameter, threshold)
-        merits = scores + np.float32(0.5) * depth_scores
-        return Candidates(poses, merits, scores, scores).take(np.flatnonzero(depth_scores >= 0.2))
+        self.room = area / part.usual_area
+        self.cut_short |= relief.is_cropped
+        source, found = self.options.hypotheses, _NONE
+        if source != "point_pairs":
+            threshold = self.options.hypotheses_threshold
+            poses, scores, depths = scan(relief, part.templates, sensing, diameter, threshold)
+            found = Candidates(poses, scores + depths / 2, scores, scores).take(depths >= 0.2)
+        if source == "point_pairs" or (source == "both" and not self.options.raw_results):
+            poses, votes = vote(relief, part.pairs, diameter, _MOST_VOTERS)
+            scores = votes / (votes + np.float32(_FAIR_VOTES))
+            found = _ranked(found).joined(_ranked(Candidates(poses, votes, scores, scores)))
+        return found
+
+    def next_wave(self, hypotheses: Candidates) -> tuple[Candidates, Candidates]:
+        """Split hypotheses into the best, which are fitted together, and the rest."""
+        chosen = self._best(hypotheses, _ROUNDS[0][0])
+        weakest = hypotheses.merits[chosen].min(initial=np.inf)
+        return hypotheses.take(chosen), hypotheses.take(hypotheses.merits < weakest)
 
     def short_list(self, candidates: Candidates) -> Candidates:
-        """Return the distinct poses that fit the scene best."""
-        for stage in _STAGES:
+        """Return the distinct poses that may well pass, best first."""
+        for quota, effort in _ROUNDS:
             if self.must_stop():
                 return _NONE
-            count = stage.least_poses + int(stage.poses_a_part * self.room)
-            candidates = self._thinned(candidates, count, stage.crowd)
-            candidates = self._fitted(candidates, stage)
-        return self._thinned(candidates, 20 + int(2 * self.room), 3)
+            candidates = self._fitted(candidates.take(self._best(candidates, quota)), effort)
+        tried = np.empty(0, np.int64)
+        for generation in range(_GENERATIONS):
+            if self.must_stop():
+                return _NONE
+            parents = np.setdiff1d(self._parents(candidates), tried)
+            tried = np.append(tried, parents)
+            candidates = candidates.joined(self._variants(candidates.take(parents), generation))
+        candidates = candidates.take(self._is_promising(candidates))
+        return candidates.take(self._best(candidates, _SHORT_LIST))
 
-    def lookalikes(self, pose: NDArray[np.float64]) -> Candidates:
-        """Return the best few of the poses in which the part would look nearly as in this one."""
-        poses = pose @ self.part.lookalikes
-        unrated = np.zeros(len(poses), np.float32)
-        candidates = self._fitted(Candidates(poses, unrated, unrated, unrated), _GLANCE)
-        return self._fitted(candidates.take(np.argsort(-candidates.merits)[:3]), _STAGES[-1])
+    def _is_promising(self, candidates: Candidates) -> Flags:
+        return candidates.scores >= self.options.min_score - _GAIN
 
-    def _thinned(self, candidates: Candidates, count: int, crowd: int) -> Candidates:
-        sameness = Sameness(self.part.pointers, 0.06 * self.part.mesh.diameter, 12.0)
-        chosen = best_distinct(candidates.poses, candidates.merits, count, crowd, sameness)
-        return candidates.take(chosen)
+    def _parents(self, candidates: Candidates) -> NDArray[np.int64]:
+        """Return the best pose of each place that is among the best, or that may pass."""
+        places = self._best(candidates, _PARENTS._replace(least=_SHORT_LIST.least, per_part=1))
+        is_leading = np.arange(len(places)) < self._count(_PARENTS)
+        return places[is_leading | self._is_promising(candidates)[places]]
 
-    def _fitted(self, candidates: Candidates, stage: _Stage) -> Candidates:
-        diameter = self.part.mesh.diameter
-        unit = np.float32(diameter * self.options.distance_kernel_size / 2)
-        tolerance = Tolerance(max(self.tolerance.mm, stage.tolerance * diameter), self.tolerance.px)
-        reaches = np.array(stage.reaches, np.float32) * unit
-        effort = Round(reaches, stage.fit_points, stage.rated_points, tolerance)
-        merits, scores = align(
-            candidates.poses, self.scene, self.part.outlooks, diameter / 4, effort
-        )
+    def _variants(self, parents: Candidates, generation: int) -> Candidates:
+        """Start again near these poses, and from those in which the part looks nearly the same.
+
+        A fit ends in the nearest hollow: one slat of a grille along, or the wrong way round.
+        """
+        nudges = _nudges(generation).copy()
+        nudges[:, :3, 3] *= self.part.mesh.diameter
+        motions = np.concatenate([self.part.lookalikes, nudges])
+        poses = (parents.poses[:, None] @ motions).reshape(-1, 4, 4)
+        inherited = (np.repeat(column, len(motions)) for column in parents[1:])
+        variants = self._fitted(Candidates(poses, *inherited), _RETRY)
+        best = np.argsort(-variants.merits.reshape(-1, len(motions)))[:, :_HEIRS]
+        best += len(motions) * np.arange(len(best))[:, None]
+        return self._fitted(variants.take(best.ravel()), _STUDY)
+
+    def _count(self, quota: _Quota) -> int:
+        return quota.least + int(quota.per_part * min(self.room, WAVE_ROOM))
+
+    def _best(self, candidates: Candidates, quota: _Quota) -> NDArray[np.int64]:
+        sameness = Sameness(self.part.pointers, quota.distance * self.part.mesh.diameter, 12.0)
+        poses, merits, *_ = candidates
+        return best_distinct(poses, merits, self._count(quota), quota.crowd, sameness)
+
+    def _fitted(self, candidates: Candidates, effort: _Effort) -> Candidates:
+        part, exact = self.part, self.tolerance
+        unit = part.mesh.diameter * self.options.distance_kernel_size / 2
+        reaches = np.array(effort.reaches, np.float32) * np.float32(unit)
+        tolerance = Tolerance(max(exact.mm, effort.tolerance * part.mesh.diameter), exact.px)
+        settings = Round(reaches, effort.fit_points, effort.rated_points, tolerance, exact)
+        merits, scores = align(candidates.poses, self.scene, part.outlooks, part.solid, settings)
         return candidates._replace(merits=merits, scores=scores)
+
+
+@cache
+def _nudges(seed: int) -> NDArray[np.float64]:
+    """Return small motions of a part whose diameter is 1."""
+    random = np.random.default_rng(seed)
+    nudges = []
+    for axis, shift in random.normal(0, 1, (_NUDGES, 2, 3)):
+        length = float(np.linalg.norm(axis))
+        nudges.append(rigid(turn(axis / length, 7 * length), 0.04 * shift))
+    return np.array(nudges)
+
+
+def _ranked(candidates: Candidates) -> Candidates:
+    """Make each merit minus a rank, so that the best of two sources take turns."""
+    ranks = np.argsort(np.argsort(-candidates.merits))
+    return candidates._replace(merits=-ranks.astype(np.float32))

@@ -14,9 +14,9 @@ from teachline.engines.space.camera import Camera, Floats, unproject
 
 Bytes = NDArray[np.uint8]
 # Places are tried in tiles of cells that stay in the processor's nearest cache.
-_TILE_ROWS, _TILE_COLUMNS = 16, 32
+_TILE_ROWS, _TILE_COLUMNS = 8, 64
 # Each group of views proposes its best place in each block of cells.
-_BLOCK = 8
+_BLOCK = 4
 # A share of the diameter: what half a step between views does to a depth.
 _DEPTH_SLACK = 0.06
 
@@ -40,7 +40,14 @@ def scan(
     peaks = _peaks(responses, templates, reach, threshold)
     # A thin part must not slip between the probes of a template that lies a little off.
     nearest = cv2.erode(relief.depth, np.ones((sensing.cell_px | 1,) * 2, np.uint8))
-    return _place(peaks, templates, nearest, relief.camera, sensing, _DEPTH_SLACK * diameter)
+    return _place(
+        peaks,
+        templates,
+        np.asarray(nearest, np.float32),
+        relief.camera,
+        sensing,
+        _DEPTH_SLACK * diameter,
+    )
 
 
 @kernel

@@ -1,20 +1,22 @@
 """A range image made ready for fitting and judging poses."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from teachline.engines.cad.ground import Flags, ground_of
+from teachline.engines.cad.ground import COARSE, Flags, ground_of
+from teachline.engines.cad.pyramid import Pyramid, build_pyramid
 from teachline.engines.cad.quality import judge
-from teachline.engines.kernels import inner_kernel, kernel
+from teachline.engines.kernels import inner_kernel
 from teachline.engines.space.camera import Camera, Floats, Vector, pixel_size, project
 from teachline.engines.space.ranges import RangeImage
+from teachline.engines.space.raster import row_of
 
-LEVELS = 7
-# Where the pyramid has no point.
-NOWHERE = 1e12
 OUTSIDE = -1
+# By how much of its diameter a poor scan bends a part.
+_BENDING = 0.03
 
 
 class Scene(NamedTuple):
@@ -25,12 +27,13 @@ class Scene(NamedTuple):
     columns: int
     points: Floats
     is_ground: Flags
-    # The points off the ground. Each level keeps the nearest of four, and has an empty border.
-    pyramid: Floats
-    # For each level, its first entry and its number of columns.
-    levels: NDArray[np.int64]
+    # See `Ground`.
+    planes: Floats
+    backing: NDArray[np.uint8]
+    pyramid: Pyramid
     noise_px: float
     blur_px: float
+    cleanness: float
 
 
 class Tolerance(NamedTuple):
@@ -40,27 +43,40 @@ class Tolerance(NamedTuple):
     px: float
 
 
-def prepare(image: RangeImage, part_mm: float) -> Scene:
-    """Judge the scan, find its ground, and build the pyramid."""
+def prepare(image: RangeImage, part_mm: float, band_mm: float) -> Scene:
+    """Judge the scan, find its ground, and build the pyramid. See `ground_of`."""
     points, camera = image.points, image.camera
     quality = judge(points, camera)
-    ground = ground_of(points, camera, max(3.5 * quality.noise_px, 0.3), part_mm)
+    ground, planes, backing = ground_of(
+        points, camera, max(3.5 * quality.noise_px, 0.3), part_mm, band_mm
+    )
     rows, columns = ground.shape
-    pyramid, levels = _pyramid(points, ground)
+    pyramid = build_pyramid(points, ground)
     return Scene(
-        camera, rows, columns, points.reshape(-1, 3), ground.ravel(), pyramid, levels, *quality
+        camera,
+        rows,
+        columns,
+        points.reshape(-1, 3),
+        ground.ravel(),
+        planes,
+        backing,
+        pyramid,
+        *quality,
     )
 
 
-def default_tolerance(scene: Scene) -> Tolerance:
-    """Return what a scan's own errors explain."""
-    return Tolerance(0.0, max(1.2, 3 * scene.noise_px, scene.blur_px))
+def default_tolerance(scene: Scene, diameter: float) -> Tolerance:
+    """Return what a scan's own errors explain. A poor scan also bends and fattens whole parts."""
+    return Tolerance(
+        (1 - scene.cleanness) ** 2 * _BENDING * diameter,
+        max(1.2, 3 * scene.noise_px, scene.blur_px),
+    )
 
 
 @inner_kernel
 def tolerance_at(tolerance: Tolerance, camera: Camera, z: float) -> float:
     """Return a tolerance in mm."""
-    return max(tolerance.mm, tolerance.px * pixel_size(camera, z))
+    return max(tolerance.mm, tolerance.px * pixel_size(camera, z), 1e-6)
 
 
 @inner_kernel
@@ -73,48 +89,17 @@ def pixel_of(scene: Scene, point: Vector) -> int:
 
 
 @inner_kernel
-def nearest_point(scene: Scene, level: int, point: Vector) -> tuple[np.int64, float]:
-    """Return the nearest of the nine entries of a level around a point, and its squared distance."""
+def depth_under_ground(scene: Scene, point: Vector) -> float:
+    """Return how far a point lies under a floor or behind a wall. They go on past the picture."""
     column, row = project(scene.camera, *point)
-    if not (-0.5 < column < scene.columns - 0.5 and -0.5 < row < scene.rows - 0.5):
-        return np.int64(0), NOWHERE
-    width = scene.levels[level, 1]
-    corner = (
-        scene.levels[level, 0] + (int(row + 0.5) >> level) * width + (int(column + 0.5) >> level)
-    )
-    x, y, z = np.float32(point[0]), np.float32(point[1]), np.float32(point[2])
-    nearest, least = np.uint64(0), np.float32(NOWHERE)
-    for down in range(3):
-        for across in range(3):
-            entry = np.uint64(corner + down * width + across)
-            dx, dy = scene.pyramid[entry, 0] - x, scene.pyramid[entry, 1] - y
-            dz = scene.pyramid[entry, 2] - z
-            square = dx * dx + dy * dy + dz * dz
-            nearest = entry if square < least else nearest
-            least = min(square, least)
-    return np.int64(nearest), np.float64(least)
-
-
-@kernel
-def _pyramid(points: Floats, ground: Flags) -> tuple[Floats, NDArray[np.int64]]:
-    levels = np.empty((LEVELS, 2), np.int64)
-    rows, columns = ground.shape
-    size = 0
-    for level in range(LEVELS):
-        width = ((columns - 1) >> level) + 3
-        levels[level, 0], levels[level, 1] = size, width
-        size += width * (((rows - 1) >> level) + 3)
-    pyramid = np.full((size, 3), NOWHERE, np.float32)
-    for row in range(rows):
-        for column in range(columns):
-            depth = points[row, column, 2]
-            if ground[row, column] or np.isnan(depth):
-                continue
-            for level in range(LEVELS):
-                start, width = levels[level, 0], levels[level, 1]
-                entry = start + ((row >> level) + 1) * width + (column >> level) + 1
-                if pyramid[entry, 2] <= depth:
-                    break
-                for axis in range(3):
-                    pyramid[entry, axis] = points[row, column, axis]
-    return pyramid, levels
+    rows, columns = scene.backing.shape
+    if math.isnan(column + row):
+        return 0.0
+    row, column = min(max(row / COARSE, 0), rows - 1), min(max(column / COARSE, 0), columns - 1)
+    backing = scene.backing[int(row), int(column)]
+    deepest = 0.0
+    for plane in range(len(scene.planes)):
+        x, y, z = row_of(scene.planes, plane)
+        depth = x * point[0] + y * point[1] + z * point[2] - scene.planes[plane, 3]
+        deepest = max(deepest, depth if backing >> plane & 1 else 0.0)
+    return deepest

@@ -39,7 +39,7 @@ class Scope:
         else:
             wanted = ~scene.is_ground & np.isfinite(depth) & (sharp_enough > 1)
         if self._box:
-            wanted[wanted] = self._box.contains(scene.points[wanted], diameter)
+            wanted[wanted] = self._box.contains(scene.points[wanted].astype(np.float64), diameter)
         if self._region and self._grid:
             points = scene.points[wanted]
             reach = diameter * np.abs(self._grid[:2]) / (points[:, 2:] if self._grid.pinhole else 1)
@@ -59,9 +59,10 @@ class Scope:
 
 def require_same_unit(image: RangeImage, diameters: Sequence[float]) -> None:
     """Refuse a cloud whose scale is absurd for every part."""
-    some = image.points.reshape(-1, 3)[:: 1 + image.points[..., 0].size // 2003]
+    stride = 1 + max(image.points.shape) // 100
+    some = image.points[::stride, ::stride].reshape(-1, 3)
     some = some[np.isfinite(some[:, 2])]
-    if not len(some):
+    if len(some) < 12:
         return
     extent = float(np.linalg.norm(np.ptp(some, axis=0)))
     pixel = (float(np.median(some[:, 2])) if image.camera.pinhole else 1) / min(image.camera[:2])

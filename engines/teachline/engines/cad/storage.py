@@ -46,7 +46,7 @@ class _Details(Stored):
 
 def state_of(parts: Sequence[Part], options: CadOptions) -> State:
     """Return what is stored. With several parts, each has its own resolution in the details."""
-    arrays = {}
+    arrays: dict[str, NDArray[Any]] = {}
     for index, part in enumerate(parts):
         tables = {
             "vertices": part.mesh.vertices,

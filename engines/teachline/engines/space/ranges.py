@@ -142,7 +142,7 @@ def _of_heap(
         filled = np.isfinite(scattered(2 * pitch).points[..., 2]).sum()
         pitch = max(2 * pitch * math.sqrt(filled / len(read)), even / 4)
     depth = float(np.median(seen[:, 2])) if pinhole else 1.0
-    image = scattered(max(1.1 * pitch, finest_mm / depth))
+    image = scattered(max(1.1 * pitch, min(finest_mm / depth, float((high - low).max()) / 64)))
     return RangeImage(_close_gaps(_close_gaps(image.points)), image.camera, sensor_from_cloud)
 
 

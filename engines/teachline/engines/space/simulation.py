@@ -56,8 +56,11 @@ class Sensor:
         surface = np.full((800, 800), self.floor_mm, np.float32)
         placed = []
         for mesh in meshes:
-            resting = resting_directions(mesh)
-            rotation = turn(Z, random.uniform(0, 360)) @ looking_from(random.choice(resting))
+            ups = resting_directions(mesh)
+            # The lower its middle then lies, the likelier a pose is.
+            odds = ((mesh.centroid - mesh.vertices) @ ups.T).max(axis=0).clip(1e-3) ** -3.0
+            up = random.choice(ups, p=odds / odds.sum())
+            rotation = turn(Z, random.uniform(0, 360)) @ looking_from(up)
             place = (*random.uniform(-spread_mm, spread_mm, 2), 0)
             askew = Rotation.from_rotvec(random.normal(0, 0.25, 3)).as_matrix() @ rotation
             for orientation in (rotation, askew):

@@ -1,0 +1,65 @@
+"""Turns a rating into a score: each sign that the part is not there costs a share of it."""
+
+import math
+from typing import NamedTuple
+
+from teachline.engines.cad.rating import Rating
+from teachline.engines.cad.scene import Scene
+from teachline.engines.kernels import inner_kernel
+
+# A tolerance above this share of the diameter lets other shapes pass too.
+_SHARP_TOLERANCE = 0.04
+# What noise alone gives, at a tolerance of three standard deviations.
+_NOISE_MISFIT = 1 / 9
+
+
+class Showing(NamedTuple):
+    """How much there is to see of a part at a pose."""
+
+    diameter: float
+    # The area that it shows, in pixels, and over the most that any pose shows.
+    pixels: float
+    share_of_largest: float
+    # What the scan's errors explain, in mm.
+    tolerance: float
+
+
+@inner_kernel
+def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
+    """Return minus the logarithm of the score.
+
+    The weights were fitted to true and false poses in real and simulated scans, so that a score
+    of 0.5 parts them. A clean scan is held to more than a noisy or blurred one can give.
+    """
+    clean = scene.cleanness
+    denied = rating.outline_denied / (rating.outline_denied + rating.outline_seen + 1e-9)
+    contradicted = (
+        0.2 * rating.inconsistency / (rating.inconsistency + rating.coverage + 1e-9)
+        + 1.2 * rating.gaping
+        + 0.9 * rating.buried
+        + 5.0 * rating.misfit**2
+        + 1.1 * max(rating.misfit - _NOISE_MISFIT, 0.0)
+        + 0.93 * denied
+        + 1.1 * clean * rating.side_denied
+        + 1.5 * min(rating.sunk_mm / showing.diameter, 0.2)
+    )
+    coarseness = max(showing.tolerance / showing.diameter - _SHARP_TOLERANCE, 0.0)
+    unproven = (
+        0.3 * (1 - rating.coverage) ** 2
+        + 0.55 * clean * (1 - rating.side_seen) ** 2
+        + 0.45 * max(1 - rating.side_seen / 0.17, 0.0)
+        + (10.5 - 8 * clean) * coarseness
+        + (190 - 160 * clean) / max(rating.coverage * showing.pixels, 1.0)
+    )
+    return contradicted + unproven
+
+
+@inner_kernel
+def score_and_merit(rating: Rating, showing: Showing, scene: Scene) -> tuple[float, float]:
+    """Return the score, and what rough poses are ranked by, which favours explaining much."""
+    cost = doubt(rating, showing, scene)
+    explained = rating.coverage * (1 - 0.6 * rating.misfit) * showing.share_of_largest**0.15
+    outline = rating.outline_seen - 0.5 * rating.outline_denied
+    sunk = min(2 * rating.sunk_mm / showing.diameter, 0.5)
+    merit = explained - 0.7 * rating.inconsistency + 0.5 * outline - sunk - 0.5 * min(cost, 1.5)
+    return math.exp(-cost), merit
