@@ -40,6 +40,7 @@ accuracy: $(READY)
 	$(BIN)/python -m benchmarks.shape_accuracy $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.shape_clutter $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.reading $(DATA) $(ARGS)
+	$(BIN)/python -m benchmarks.cad_accuracy $(DATA) $(ARGS)
 
 bench: $(READY) .venv/.peers
 	$(BIN)/python -m benchmarks.shape_speed $(DATA) $(ARGS)
@@ -49,6 +50,7 @@ bench: $(READY) .venv/.peers
 	$(BIN)/python -m benchmarks.preprocess $(ARGS)
 	$(BIN)/python -m benchmarks.service $(ARGS)
 	$(BIN)/python -m benchmarks.text_service $(DATA) $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.cad_speed $(DATA) $(ARGS)
 
 soak: $(READY)
 	$(BIN)/python -m benchmarks.soak $(ARGS)

@@ -1,11 +1,13 @@
 """Models without a server, for benchmarks and tests."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from teachline.engines.contract import LearnContext
 from teachline.engines.options import Value
 from teachline.engines.registry import get_engine
-from teachline.engines.samples import Image, Samples
+from teachline.engines.samples import Image, SampleMesh, Samples
+from teachline.engines.space.meshes import Mesh
 
 
 def learn(engine_name: str, taught: Image | Samples, **options: Value) -> Any:
@@ -18,3 +20,9 @@ def learn(engine_name: str, taught: Image | Samples, **options: Value) -> Any:
 def learn_shape(taught: Image | Samples, **options: Value) -> Any:
     """Learn with the shape engine."""
     return learn("shape", taught, **options)
+
+
+def learn_cad(taught: Mesh | Sequence[SampleMesh], **options: Value) -> Any:
+    """Learn one mesh, or several."""
+    meshes = [SampleMesh("part", taught)] if isinstance(taught, Mesh) else taught
+    return learn("cad", Samples([], [], meshes), **options)

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from teachline.engines import drawing
+from teachline.engines import conformance_clouds, drawing
 from teachline.engines.contract import (
     Engine,
     Finder,
@@ -21,6 +21,7 @@ from teachline.engines.contract import (
     State,
 )
 from teachline.engines.errors import InvalidOptionsError, InvalidStateError, UnusableSamplesError
+from teachline.engines.expectations import ConformanceError as ConformanceError
 from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.samples import Image, SampleImage, SampleInstance, SampleModel, Samples
 from teachline.engines.text import fonts
@@ -32,10 +33,6 @@ _LABEL = "bracket"
 _WINDOW = Window(180, 140, Point(90 - 30, 70 + 10))
 _PARTS = (Point(400, 110), Point(130, 290))
 _TOLERANCE_PX = 1.5
-
-
-class ConformanceError(AssertionError):
-    """An engine breaks the contract."""
 
 
 def checks_for(engine: Engine[Any]) -> list[Check]:
@@ -57,7 +54,7 @@ def checks_for(engine: Engine[Any]) -> list[Check]:
         ]
     if "read" in engine.tasks:
         checks += [reads_lines_and_hides_no_mark, reads_any_image]
-    return checks
+    return checks + conformance_clouds.checks_for(engine)
 
 
 def declares_its_options(engine: Engine[Any]) -> None:
@@ -214,6 +211,10 @@ def _scene(reference_points: Sequence[Point]) -> Image:
 
 
 def _learn(engine: Engine[Any], context: LearnContext | None = None) -> State:
+    if "find3d" in engine.tasks:
+        return engine.learn(
+            conformance_clouds.samples(_LABEL), engine.options.parse({}), context or LearnContext()
+        )
     taught_at = Point(250, 200)
     model = SampleModel(_LABEL, _WINDOW, [SampleInstance(0, Pose(*taught_at))])
     samples = Samples([SampleImage(_scene([taught_at]))], [model])

@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from teachline.engines.cad.align import claimed_shares
 from teachline.engines.cad.ground import Flags
+from teachline.engines.cad.lookalikes import testimonies
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.part import Part
 from teachline.engines.cad.polish import Verdict, polish, verify
 from teachline.engines.cad.rounds import WAVE_ROOM, Candidates, PartSearch
 from teachline.engines.space.meshes import Transform
 
-# A look-alike pose whose merit is at most this much lower is verified too.
-_CLOSE = 0.04
-_RIVALS = 3
+_MOST_CHANGES = 2
+_NOISE_GAIN = 0.02
 # The share of its points that a part may have in common with better ones.
 _MOST_SHARED = 0.3
 _FEWEST_PIXELS = 20
@@ -60,28 +59,17 @@ def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
 def _verify_wave(search: PartSearch, candidates: Candidates, claimed: Flags) -> list[Hit]:
     """Verify each promising candidate, unless a better one has explained its points."""
     scene, part, options = search.scene, search.part, search.options
-    # Noise hides the details that rivals differ in.
-    most_rivals = _RIVALS if scene.cleanness > 0.3 else 1
     hits = []
-    is_open = np.ones(len(candidates.poses), np.bool_)
-    for index, pose in enumerate(candidates.poses):
-        shared = claimed_shares(pose[None], scene, part.outlooks, claimed, 128)[0]
-        if not is_open[index] or shared > 2 * _MOST_SHARED:
+    for rough, hypothesis_score in zip(
+        candidates.poses, candidates.hypothesis_scores.tolist(), strict=True
+    ):
+        if claimed_shares(rough[None], scene, part.outlooks, claimed, 128)[0] > 2 * _MOST_SHARED:
             continue
         if search.must_stop():
             break
-        gaps = np.linalg.norm(candidates.poses[:, :3, 3] - pose[:3, 3], axis=1)
-        is_close = candidates.merits >= candidates.merits[index] - _CLOSE
-        rivals = np.flatnonzero(is_open & is_close & (gaps < 0.1 * part.mesh.diameter))[
-            :most_rivals
-        ]
-        is_open[rivals] = False
-        best = _likeliest(search, candidates, rivals) if len(rivals) > 1 else index
-        pose = candidates.poses[best]
-        verdict = _verdict(search, pose, options.icp_max_iterations)
+        pose, verdict = _settled(search, rough)
         if _passes(verdict, options) and _is_taught(part, pose, scene.camera.pinhole):
             claimed[verdict.pixels] = True
-            hypothesis_score = float(candidates.hypothesis_scores[best])
             hits.append(Hit(part, pose, verdict.score, hypothesis_score, verdict))
     return hits
 
@@ -107,16 +95,25 @@ def without_duplicates(hits: Sequence[Hit], pixel_count: int, options: CadOption
     return kept
 
 
-def _likeliest(search: PartSearch, candidates: Candidates, rivals: NDArray[np.intp]) -> int:
-    """Tell poses apart that differ in a detail, by all of their pixels."""
-    steps = min(search.options.icp_max_iterations, 2)
-    merits = [_verdict(search, candidates.poses[rival], steps).merit for rival in rivals]
-    return int(rivals[np.argmax(merits)])
+def _settled(search: PartSearch, pose: Transform) -> tuple[Transform, Verdict]:
+    """Fit a pose, and change it for a look-alike while the details speak for one."""
+    verdict, lookalikes = _verdict(search, pose), search.part.lookalikes
+    for _ in range(_MOST_CHANGES if len(lookalikes.motions) else 0):
+        gains = testimonies(pose, search.scene, lookalikes, verdict.tolerance_mm)
+        # Noise speaks for one of many look-alikes too.
+        if gains.max() <= _NOISE_GAIN * (1 - search.scene.cleanness) ** 2:
+            break
+        other = pose @ lookalikes.motions[gains.argmax()]
+        other_verdict = _verdict(search, other)
+        if other_verdict.merit <= verdict.merit:
+            break
+        pose, verdict = other, other_verdict
+    return pose, verdict
 
 
-def _verdict(search: PartSearch, pose: Transform, steps: int) -> Verdict:
+def _verdict(search: PartSearch, pose: Transform) -> Verdict:
     scene, solid, options = search.scene, search.part.solid, search.options
-    polish(pose, scene, solid, search.tolerance, steps, options.icp_shrink)
+    polish(pose, scene, solid, search.tolerance, options.icp_max_iterations, options.icp_shrink)
     return verify(pose, scene, solid, search.tolerance)
 
 

@@ -46,7 +46,7 @@ def ground_of(
     for _ in range(_MOST_PLANES):
         if len(some) < least:
             break
-        pixel_mm = (some[:, 2] if camera.pinhole else np.float32(1)) / np.float32(min(camera[:2]))
+        pixel_mm = camera.pixel_sizes(some[:, 2])
         band_px = max(tolerance_px, band_mm / float(np.median(pixel_mm)))
         plane = largest_plane(some, band_px * pixel_mm)
         heights = np.abs(plane.heights(some)) / pixel_mm
@@ -81,7 +81,7 @@ def _extent(sides: Bytes, points: Floats, part_mm: float) -> Bytes:
     outlines, _ = cv2.findContours(on, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     extent = np.zeros(sides.shape, np.uint8)
     for outline in sorted(outlines, key=cv2.contourArea)[-_MOST_PIECES:]:
-        hull = cv2.convexHull(outline)[:, 0]
+        hull = cv2.convexHull(outline)[:, 0].astype(np.int32)
         corners = points[hull[:, 1], hull[:, 0]]
         if np.linalg.norm(corners[:, None] - corners, axis=2).max() < 1.2 * part_mm:
             continue
@@ -107,9 +107,10 @@ def _beyond(points: Floats, row: int, column: int, camera: Camera, plane: Floats
 @kernel
 def _sides(points: Floats, camera: Camera, plane: Floats) -> Bytes:
     """Tell for the coarse grid which pixels lie on a plane, and which are seen through it."""
-    sides = np.empty(points[::COARSE, ::COARSE, 0].shape, np.uint8)
-    for row in range(sides.shape[0]):
-        for column in range(sides.shape[1]):
+    sides: Bytes = np.empty(points[::COARSE, ::COARSE, 0].shape, np.uint8)
+    rows, columns = sides.shape
+    for row in range(rows):
+        for column in range(columns):
             beyond = _beyond(points, COARSE * row, COARSE * column, camera, plane)
             sides[row, column] = _ON * (abs(beyond) <= 1) + _THROUGH * (beyond > 3)
     return sides

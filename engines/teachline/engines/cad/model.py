@@ -15,6 +15,7 @@ from teachline.engines.cad.scene import Tolerance, default_tolerance, prepare
 from teachline.engines.cad.scope import Scope, require_same_unit
 from teachline.engines.contract import Find3DQuery, Found3D, PartPose
 from teachline.engines.errors import InvalidOptionsError
+from teachline.engines.options import Values
 from teachline.engines.samples import Image
 from teachline.engines.space.camera import points_of
 from teachline.engines.space.clouds import Cloud, PointCloud
@@ -36,7 +37,11 @@ class CadModel:
     @property
     def memory_bytes(self) -> int:
         """See `Model`."""
-        tables = (table for part in self._parts for table in (*part.templates, *part.outlooks))
+        tables = (
+            table
+            for part in self._parts
+            for table in (*part.templates, *part.outlooks, *part.pairs)
+        )
         # A triangle has its corners, its area and its normal.
         triangles = sum(len(part.mesh.triangles) for part in self._parts)
         return sum(table.nbytes for table in tables) + 64 * triangles
@@ -81,16 +86,20 @@ class CadModel:
         return draw_poses(cloud, poses, self._parts)
 
     def warm_up(self) -> None:
-        """Run every kernel, on a view of the first part as each kind of cloud."""
-        part = self._parts[0]
-        rotation = part.templates.rotations[0].astype(np.float64)
-        resolution = 40 / part.mesh.diameter
-        rendering, camera = render_parallel(part.mesh, rotation, resolution, part.mesh.diameter)
-        points = points_of(np.minimum(rendering.depth, np.float32(part.mesh.diameter)), camera)
-        lenient = {"min_score": 0, "hypotheses_threshold": 0, "raw_results": False}
-        query = Find3DQuery(labels=[part.label], overrides=lenient)
-        for shaped in (points, points.reshape(-1, 3)):
-            self.find3d(PointCloud(shaped, "sensor"), query)
+        """Run every kernel and build every table, on a view of each part as each kind of cloud."""
+        lenient: Values = {
+            "min_score": 0,
+            "hypotheses": "both",
+            "hypotheses_threshold": 0,
+            "raw_results": False,
+        }
+        for part in self._parts:
+            rotation, diameter = part.templates.rotations[0].astype(np.float64), part.mesh.diameter
+            rendering, camera = render_parallel(part.mesh, rotation, 40 / diameter, diameter)
+            points = points_of(np.minimum(rendering.depth, np.float32(diameter)), camera)
+            alone = CadModel([part], self._options)
+            for shaped in (points, points.reshape(-1, 3)):
+                alone.find3d(PointCloud(shaped, "sensor"), Find3DQuery(overrides=lenient))
 
     def _chosen(self, labels: Sequence[str]) -> Sequence[Part]:
         known = sorted({part.label for part in self._parts})

@@ -44,7 +44,7 @@ class PairTable(NamedTuple):
 def choose_anchors(outlooks: Outlooks, diameter: float) -> Floats:
     """Return points that a sensor can see, spread over the surface and over its directions."""
     seen = outlooks.surfaces[:, :64].reshape(-1, 6)
-    traits = seen * np.repeat(np.float32([1, STEP * diameter / 2]), 3)
+    traits = seen * np.repeat([1, STEP * diameter / 2], 3).astype(np.float32)
     return seen[farthest_first(traits, MOST_ANCHORS)]
 
 

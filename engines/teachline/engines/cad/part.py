@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from teachline.engines.cad.distinct import pointers_of
 from teachline.engines.cad.features import Sensing
-from teachline.engines.cad.lookalikes import find_lookalikes, rough_symmetries
+from teachline.engines.cad.lookalikes import Lookalikes, find_lookalikes, rough_symmetries
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.outlooks import Outlooks, build_outlooks
 from teachline.engines.cad.pairs import PairTable, build_table, choose_anchors
@@ -41,7 +41,7 @@ class Part:
     centroid: NDArray[np.float64]
     mesh: Mesh
     symmetries: Symmetries
-    lookalikes: NDArray[np.float64]
+    lookalikes: Lookalikes
     sensing: Sensing
     fringe_mm: float
     templates: Templates

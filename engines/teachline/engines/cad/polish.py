@@ -77,7 +77,7 @@ def polish(
         gain = take_step(demands, count, _DAMPING, solid.diameter / 4, pose)
         spread = min(max(residual, limit / 20), limit / 2)
         # A step that noise alone explains is the last. Real noise is shared by many neighbours.
-        if gain <= (6 + count * scene.noise_px**2 / 20) * max(residual, 0.02 * pixel_mm) ** 2:
+        if gain <= (0.5 + count * scene.noise_px**2 / 20) * max(residual, 0.02 * pixel_mm) ** 2:
             break
 
 

@@ -21,6 +21,7 @@ from teachline.engines.cad.scene import (
     Scene,
     Tolerance,
     depth_under_ground,
+    nearest_around,
     pixel_of,
     tolerance_at,
 )
@@ -35,6 +36,7 @@ SIDES_SHAPE = (DIRECTIONS, 3)
 _ALL, _SEEN, _DENIED = range(3)
 # A surface that is steeper than this is compared as if it were not.
 _LEAST_FACING = 0.35
+_FEW_POINTS = 100
 
 
 class Rating(NamedTuple):
@@ -87,8 +89,9 @@ def rate(
         hidden += beyond < -1
         buried += (beyond < -1) & (beyond > -2.5)
         passed += beyond > 1
-        if len(outlook.surface) > 128 and beyond > 1:
-            gaping += _nearest_around(scene, pixel) > point[2] + 1.5 * limit
+        # The first rounds of fits are too rough for this to tell anything.
+        if len(outlook.surface) > _FEW_POINTS and beyond > 1:
+            gaping += nearest_around(scene, pixel) > point[2] + 1.5 * limit
     sunk = 0.0
     for index in range(len(tips)):
         sunk = max(
@@ -119,15 +122,6 @@ def depth_beyond(reading: Vector, point: Vector, normal: Vector, ray: Vector) ->
     if -dot(normal, ray) > _LEAST_FACING:
         return -dot(offset, normal)
     return dot(offset, ray) * _LEAST_FACING
-
-
-@inner_kernel
-def _nearest_around(scene: Scene, pixel: int) -> float:
-    nearest = np.inf
-    for step in (-scene.columns, -1, 0, 1, scene.columns):
-        depth = scene.points[min(max(pixel + step, 0), len(scene.points) - 1), 2]
-        nearest = depth if depth < nearest else nearest
-    return nearest
 
 
 @inner_kernel
@@ -175,11 +169,13 @@ def _ends_at(
         return 0.0
     if math.isnan(outer_z):
         return 0.3 if scene.points[farther, 2] < inner_z + limit else 0.8
-    if outer_z - inner_z < -limit - span / 2:
-        return 0.0
     # What lies outside may slope, and would then reach the inside by itself.
     onward = scene.points[farther, 2] - outer_z
     standing = outer_z - inner_z - (0.0 if math.isnan(onward) else min(max(onward, -span), span))
+    if outer_z - inner_z < -limit - span / 2:
+        # Something hides the outline, unless it is only the same face going uphill.
+        is_same = abs(outer_z - inner_z - onward) < 0.5 * limit + 0.5 * pixel_mm
+        return -1.0 if is_same and not scene.is_ground[outer] else 0.0
     if scene.is_ground[outer]:
         return 1.0 if standing > 0.5 * limit else 0.0
     return 1.0 if standing > 0.9 * limit else -1.0

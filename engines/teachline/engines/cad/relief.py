@@ -34,7 +34,7 @@ def resample(
         return None
     some = scene.points[indexes[:: 1 + len(indexes) // 1000]]
     middle = np.median(some, axis=0)
-    pixel_mm = (middle[2] if scene.camera.pinhole else 1) / min(scene.camera[:2])
+    pixel_mm = float(scene.camera.pixel_sizes(middle)[2])
     low, high = _bounds(scene.points, indexes) + np.array([[-margin_mm], [margin_mm]])
     is_cropped = bool(np.prod((high - low) * resolution) > _MOST_PIXELS)
     if is_cropped:

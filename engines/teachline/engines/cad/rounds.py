@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from teachline.engines.cad.align import Round, align
 from teachline.engines.cad.distinct import Sameness, best_distinct
 from teachline.engines.cad.ground import Flags
+from teachline.engines.cad.lookalikes import TWIN
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.part import Part
 from teachline.engines.cad.relief import resample
@@ -81,7 +82,12 @@ class Candidates(NamedTuple):
 
     def joined(self, others: "Candidates") -> "Candidates":
         """Return these and others."""
-        return Candidates(*(np.concatenate(pair) for pair in zip(self, others, strict=True)))
+        return Candidates(
+            np.concatenate([self.poses, others.poses]),
+            np.concatenate([self.merits, others.merits]),
+            np.concatenate([self.scores, others.scores]),
+            np.concatenate([self.hypothesis_scores, others.hypothesis_scores]),
+        )
 
 
 _NONE = Candidates(np.empty((0, 4, 4)), *np.empty((3, 0), np.float32))
@@ -120,7 +126,9 @@ class PartSearch:
         if source != "point_pairs":
             threshold = self.options.hypotheses_threshold
             poses, scores, depths = scan(relief, part.templates, sensing, diameter, threshold)
-            found = Candidates(poses, scores + depths / 2, scores, scores).take(depths >= 0.2)
+            found = Candidates(poses, scores + np.float32(0.5) * depths, scores, scores).take(
+                depths >= 0.2
+            )
         if source == "point_pairs" or (source == "both" and not self.options.raw_results):
             poses, votes = vote(relief, part.pairs, diameter, _MOST_VOTERS)
             scores = votes / (votes + np.float32(_FAIR_VOTES))
@@ -165,7 +173,8 @@ class PartSearch:
         """
         nudges = _nudges(generation).copy()
         nudges[:, :3, 3] *= self.part.mesh.diameter
-        motions = np.concatenate([self.part.lookalikes, nudges])
+        lookalikes = self.part.lookalikes
+        motions = np.concatenate([lookalikes.motions[lookalikes.shares < TWIN], nudges])
         poses = (parents.poses[:, None] @ motions).reshape(-1, 4, 4)
         inherited = (np.repeat(column, len(motions)) for column in parents[1:])
         variants = self._fitted(Candidates(poses, *inherited), _RETRY)

@@ -89,6 +89,16 @@ def pixel_of(scene: Scene, point: Vector) -> int:
 
 
 @inner_kernel
+def nearest_around(scene: Scene, pixel: int) -> float:
+    """Return the least depth of a pixel and its four neighbours."""
+    nearest = np.inf
+    for step in (-scene.columns, -1, 0, 1, scene.columns):
+        depth = scene.points[min(max(pixel + step, 0), len(scene.points) - 1), 2]
+        nearest = depth if depth < nearest else nearest
+    return nearest
+
+
+@inner_kernel
 def depth_under_ground(scene: Scene, point: Vector) -> float:
     """Return how far a point lies under a floor or behind a wall. They go on past the picture."""
     column, row = project(scene.camera, *point)

@@ -32,12 +32,9 @@ class Scope:
 
     def pixels_for(self, scene: Scene, diameter: float) -> Flags:
         """Return the pixels that may lie on a part of this size whose centre is in scope."""
-        depth, focal = scene.points[:, 2], min(scene.camera[:2])
-        sharp_enough = diameter * focal / _SHORTEST_PX
-        if scene.camera.pinhole:
-            wanted = ~scene.is_ground & (depth < sharp_enough)
-        else:
-            wanted = ~scene.is_ground & np.isfinite(depth) & (sharp_enough > 1)
+        depths = scene.points[:, 2]
+        is_sharp = scene.camera.pixel_sizes(depths) < diameter / _SHORTEST_PX
+        wanted = is_sharp & np.isfinite(depths) & ~scene.is_ground
         if self._box:
             wanted[wanted] = self._box.contains(scene.points[wanted].astype(np.float64), diameter)
         if self._region and self._grid:
@@ -65,7 +62,7 @@ def require_same_unit(image: RangeImage, diameters: Sequence[float]) -> None:
     if len(some) < 12:
         return
     extent = float(np.linalg.norm(np.ptp(some, axis=0)))
-    pixel = (float(np.median(some[:, 2])) if image.camera.pinhole else 1) / min(image.camera[:2])
+    pixel = float(np.median(image.camera.pixel_sizes(some[:, 2])))
     smallest, largest = min(diameters), max(diameters)
     if extent < smallest / 4 or (extent < smallest and pixel < smallest / 300):
         raise UnusableCloudError(

@@ -35,21 +35,21 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
     denied = rating.outline_denied / (rating.outline_denied + rating.outline_seen + 1e-9)
     contradicted = (
         0.2 * rating.inconsistency / (rating.inconsistency + rating.coverage + 1e-9)
-        + 1.2 * rating.gaping
-        + 0.9 * rating.buried
-        + 5.0 * rating.misfit**2
-        + 1.1 * max(rating.misfit - _NOISE_MISFIT, 0.0)
+        + 1.1 * rating.gaping
+        + (0.6 + 1.2 * clean) * rating.buried
+        + 6.5 * rating.misfit**2
+        + 0.6 * max(rating.misfit - _NOISE_MISFIT, 0.0)
         + 0.93 * denied
-        + 1.1 * clean * rating.side_denied
-        + 1.5 * min(rating.sunk_mm / showing.diameter, 0.2)
+        + 1.2 * clean * rating.side_denied
+        + 2.2 * min(rating.sunk_mm / showing.diameter, 0.2)
     )
     coarseness = max(showing.tolerance / showing.diameter - _SHARP_TOLERANCE, 0.0)
     unproven = (
         0.3 * (1 - rating.coverage) ** 2
-        + 0.55 * clean * (1 - rating.side_seen) ** 2
-        + 0.45 * max(1 - rating.side_seen / 0.17, 0.0)
-        + (10.5 - 8 * clean) * coarseness
-        + (190 - 160 * clean) / max(rating.coverage * showing.pixels, 1.0)
+        + 0.58 * clean * (1 - rating.side_seen) ** 2
+        + 0.5 * max(1 - rating.side_seen / 0.17, 0.0)
+        + (10.5 - 6 * clean) * coarseness
+        + (185 - 165 * clean) / max(rating.coverage * showing.pixels, 1.0)
     )
     return contradicted + unproven
 

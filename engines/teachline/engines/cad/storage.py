@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from teachline.engines.cad.features import CHANNELS, Sensing
-from teachline.engines.cad.lookalikes import MOST_LOOKALIKES
+from teachline.engines.cad.lookalikes import MOST_LOOKALIKES, WITNESSES, Lookalikes
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.outlooks import DIRECTION_COUNT, Outlooks
 from teachline.engines.cad.part import MOST_CELLS, MOST_VIEWS, Part
 from teachline.engines.cad.templates import BATCH, PROBES, Templates
 from teachline.engines.contract import State
+from teachline.engines.space.camera import Floats
 from teachline.engines.space.meshes import Mesh
 from teachline.engines.space.preview import LARGEST_VIEW_PX
 from teachline.engines.space.symmetry import Symmetries
@@ -52,9 +53,12 @@ def state_of(parts: Sequence[Part], options: CadOptions) -> State:
             "vertices": part.mesh.vertices,
             "triangles": part.mesh.triangles,
             "turns": part.symmetries.turns,
-            "lookalikes": part.lookalikes,
+            **part.lookalikes._asdict(),
             **part.templates._asdict(),
             **part.outlooks._asdict(),
+            # These are most of a classifier, and only the rough fits use them.
+            "surfaces": _halved(part.outlooks.surfaces, part.mesh),
+            "outlines": _halved(part.outlooks.outlines, part.mesh),
         }
         arrays |= {f"{index}.{name}": np.ascontiguousarray(one) for name, one in tables.items()}
     (first, *others) = stored = [_stored(part) for part in parts]
@@ -103,19 +107,18 @@ def _part(stored: _StoredPart, arrays: Arrays) -> Part:
     mesh = _mesh(arrays)
     require(0 < mesh.diameter * stored.resolution <= 1.1 * LARGEST_VIEW_PX, "resolution")
     turns = _rotations(arrays, "turns", 3, np.float64)
-    lookalikes = _rotations(arrays, "lookalikes", 4, np.float64)
-    require(0 < len(turns) <= 1024 and len(lookalikes) <= MOST_LOOKALIKES, "symmetries")
+    require(0 < len(turns) <= 1024, "symmetries")
     axis = None if stored.axis is None else np.array(stored.axis)
     return Part(
         label=stored.label,
         centroid=np.array(stored.centroid),
         mesh=mesh,
         symmetries=Symmetries(turns, axis, stored.is_ball),
-        lookalikes=lookalikes,
+        lookalikes=_lookalikes(arrays),
         sensing=Sensing(stored.resolution, stored.height_sensitivity, 1, stored.cell_px),
         fringe_mm=stored.fringe_mm,
         templates=_templates(stored, arrays),
-        outlooks=_outlooks(stored, arrays),
+        outlooks=_outlooks(stored, arrays, mesh),
         is_restricted=stored.is_restricted,
     )
 
@@ -136,6 +139,16 @@ def _rotations(arrays: Arrays, name: str, side: int, dtype: type) -> NDArray[Any
     return table
 
 
+def _lookalikes(arrays: Arrays) -> Lookalikes:
+    motions = _rotations(arrays, "motions", 4, np.float64)
+    shares = stored_table(arrays, "shares", (), np.float32)
+    witnesses = stored_table(arrays, "witnesses", (2, WITNESSES, 3), np.float32)
+    weights = stored_table(arrays, "weights", (2,), np.float32)
+    count = len(motions)
+    require(count == len(shares) == len(witnesses) == len(weights) <= MOST_LOOKALIKES, "motions")
+    return Lookalikes(motions, shares, witnesses, weights)
+
+
 def _templates(stored: _StoredPart, arrays: Arrays) -> Templates:
     rotations = _rotations(arrays, "rotations", 3, np.float32)
     features = stored_table(arrays, "features", (stored.feature_count, 3), np.int8)
@@ -149,11 +162,24 @@ def _templates(stored: _StoredPart, arrays: Arrays) -> Templates:
     return Templates(rotations, features, probes, groups)
 
 
-def _outlooks(stored: _StoredPart, arrays: Arrays) -> Outlooks:
+def _outlooks(stored: _StoredPart, arrays: Arrays, mesh: Mesh) -> Outlooks:
     areas = stored_table(arrays, "areas", (), np.float32)
     directions = stored_table(arrays, "directions", (len(areas),), np.float32)
-    surfaces = stored_table(arrays, "surfaces", (stored.point_count, 6), np.float32)
-    outlines = stored_table(arrays, "outlines", (stored.point_count // 2, 9), np.float32)
+    surfaces = stored_table(arrays, "surfaces", (stored.point_count, 6), np.float16)
+    outlines = stored_table(arrays, "outlines", (stored.point_count // 2, 9), np.float16)
     require(0 < len(areas) == len(surfaces) == len(outlines) <= DIRECTION_COUNT, "outlooks")
     require(len(directions) == 3 and (areas > 0).all(), "outlooks")
-    return Outlooks(directions, surfaces, outlines, areas)
+    return Outlooks(directions, _whole(surfaces, mesh), _whole(outlines, mesh), areas)
+
+
+def _halved(table: Floats, mesh: Mesh) -> NDArray[np.float16]:
+    """Return points in half precision, in diameters."""
+    scaled = table.copy()
+    scaled[..., :3] /= mesh.diameter
+    return scaled.astype(np.float16)
+
+
+def _whole(table: NDArray[np.float16], mesh: Mesh) -> Floats:
+    scaled = table.astype(np.float32)
+    scaled[..., :3] *= mesh.diameter
+    return scaled

@@ -13,8 +13,6 @@ from teachline.engines.space.camera import Camera, Floats, unproject
 from teachline.engines.space.meshes import Transform
 from teachline.engines.space.raster import turned
 
-# Every so many points, along each axis, collect votes.
-_VOTER_STEPS = 3
 _FEWEST_VOTES = 6
 
 
@@ -24,8 +22,9 @@ def vote(
     """Return a pose for each of some points, and its votes."""
     stride = max(1, round(STEP * diameter * relief.camera.fx))
     grid = _oriented_points(relief.depth, relief.camera, stride)
-    count = np.count_nonzero(grid[..., 0] == grid[..., 0])
-    spacing = max(_VOTER_STEPS - (count < 2500), math.ceil(math.sqrt(count / most_voters)))
+    # Every so many points, along each axis, collect votes.
+    count = int(np.isfinite(grid[..., 0]).sum())
+    spacing = max(2 if count < most_voters else 3, math.ceil(math.sqrt(count / most_voters)))
     reach = math.ceil(STEPS * STEP * diameter * relief.camera.fx / stride)
     return _vote(grid, table, STEP * diameter, spacing, reach)
 

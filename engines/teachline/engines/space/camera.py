@@ -37,6 +37,11 @@ class Camera(NamedTuple):
         fx, fy, cx, cy = (value / stride for value in self[:4])
         return Camera(fx, fy, cx, cy, self.pinhole)
 
+    def pixel_sizes(self, depths: Floats) -> Floats:
+        """Return the longer side of a pixel at each depth."""
+        spread = depths if self.pinhole else np.ones_like(depths)
+        return spread / np.float32(min(self.fx, self.fy))
+
     def pixels(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
         """Return the column and the row of each point."""
         lateral = points[..., :2] / points[..., 2:] if self.pinhole else points[..., :2]

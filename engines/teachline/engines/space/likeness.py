@@ -48,6 +48,16 @@ class Likeness:
         moved = self._probes[:1000] @ motion[:3, :3].T + motion[:3, 3] / self._diameter
         return float(1 - np.mean(self._distances(moved) / _ALIKE))
 
+    def strays(self, motion: Transform, count: int) -> tuple[Vectors, float]:
+        """Return points, in mm, that a motion takes off the surface, and the share of all such."""
+        for tried in (1000, 8000):
+            some = self._points[:tried]
+            moved = some @ motion[:3, :3].T + motion[:3, 3] / self._diameter
+            strays = some[self._distances(moved) > _ALIKE / 2]
+            if len(strays) >= count:
+                break
+        return np.resize(strays, (count, 3)) * self._diameter, len(strays) / tried
+
     def settle(self, rotation: Rotation) -> Transform:
         """Return the motion near a turn that lays most of the surface on itself."""
         motion = rigid(rotation)
@@ -62,6 +72,21 @@ class Likeness:
             angle = max(float(np.linalg.norm(step[:3])), 1e-12)
             motion = rigid(turn(step[:3] / angle, np.degrees(angle)), step[3:]) @ motion
         return rigid(motion[:3, :3], motion[:3, 3] * self._diameter)
+
+    def lathe_axis(self) -> tuple[Vectors, Vectors]:
+        """Return the line that most normals meet: its direction, and a point of it in mm.
+
+        Unlike a principal axis, it is not pulled aside by a key or a bore in a round part.
+        """
+        points, normals = self._points[:_PROBES], self._normals[:_PROBES]
+        moments, weights = np.cross(points, normals), np.ones((_PROBES, 1))
+        for _ in range(12):
+            # A turn with direction d and moment m moves no point along its normal.
+            moment_of = -np.linalg.lstsq(weights * normals, weights * moments)[0]
+            misses = moments + normals @ moment_of
+            direction = np.linalg.eigh((weights * misses).T @ (weights * misses))[1][:, 0]
+            weights = 1 / (1 + (misses @ direction / _ALIKE)[:, None] ** 2)
+        return direction, np.cross(direction, moment_of @ direction) * self._diameter
 
     def best_flips(self, axis: Vectors) -> list[Rotation]:
         """Return the two half turns, about directions across an axis, that fit best."""

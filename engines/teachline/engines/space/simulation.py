@@ -28,14 +28,14 @@ class Sensor:
 
     width: int = 640
     height: int = 480
-    # The floor is 320 mm wide at any number of pixels.
     floor_mm: float = 400.0
     noise_mm: float = 0.1
+    floor_width_mm: float = 320.0
 
     @property
     def intrinsics(self) -> Intrinsics:
         """Its lens."""
-        focal = self.width * self.floor_mm / 320
+        focal = self.width * self.floor_mm / self.floor_width_mm
         return Intrinsics(focal, focal, (self.width - 1) / 2, (self.height - 1) / 2)
 
     def scan(self, parts: Sequence[Placed], seed: int = 0) -> DepthImage:
@@ -52,7 +52,7 @@ class Sensor:
     def pile(self, meshes: Sequence[Mesh], seed: int = 0, spread_mm: float = 60) -> list[Placed]:
         """Lower parts one by one until they touch: as they would rest, or askew on others."""
         random = np.random.default_rng(seed)
-        above = Camera.parallel(2, 399.5, 399.5)
+        above = Camera.parallel(400 / (spread_mm + 140), 399.5, 399.5)
         surface = np.full((800, 800), self.floor_mm, np.float32)
         placed = []
         for mesh in meshes:
