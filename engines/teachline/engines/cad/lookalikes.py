@@ -42,7 +42,11 @@ def find_lookalikes(likeness: Likeness, symmetries: Symmetries, diameter: float)
     """Try turns about the principal axes, flips across them, and slides along them."""
     found: list[Transform] = []
     direction, point = likeness.lathe_axis()
-    if _roundness(likeness, direction, point) >= TWIN:
+    roundness = _roundness(likeness, direction, point)
+    if roundness < TWIN:
+        # A round body with a handle may be met with the handle anywhere.
+        found += _turns(direction, point, _STEP_DEG)
+    else:
         flip = likeness.settle(turn(across(direction), 180))
         turns = _turns(direction, point, _ROUND_STEP_DEG)
         found += turns + [flip @ one for one in turns]

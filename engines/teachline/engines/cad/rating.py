@@ -37,14 +37,17 @@ _ALL, _SEEN, _DENIED = range(3)
 # A surface that is steeper than this is compared as if it were not.
 _LEAST_FACING = 0.35
 _FEW_POINTS = 100
+# What lies outside the picture is missed less than what is hidden.
+OUTSIDE_WEIGHT = 0.4
 
 
 class Rating(NamedTuple):
-    """The first five are shares of the surface. What they leave has no reading."""
+    """The first six are shares of the surface. What they leave has no reading."""
 
     coverage: float
     occlusion: float
     inconsistency: float
+    outside: float
     # The inconsistency that no slip by a pixel explains.
     gaping: float
     # The occlusion by points so near that they would run through the part.
@@ -74,12 +77,13 @@ def rate(
     middle = (pose[0, 3], pose[1, 3], pose[2, 3])
     ray = ray_through(scene.camera, middle)
     limit = tolerance_at(tolerance, scene.camera, middle[2])
-    covered = hidden = passed = gaping = buried = 0
+    covered = hidden = passed = outside = gaping = buried = 0
     misfit = 0.0
     for index in range(len(outlook.surface)):
         point = transformed(pose, *vector_of(outlook.surface, index, POINT))
         pixel = pixel_of(scene, point)
         if pixel == OUTSIDE:
+            outside += 1
             continue
         normal = turned(pose, *vector_of(outlook.surface, index, NORMAL))
         beyond = depth_beyond(row_of(scene.points, pixel), point, normal, ray) / limit
@@ -104,6 +108,7 @@ def rate(
         covered * share,
         hidden * share,
         passed * share,
+        outside * share,
         gaping * share,
         buried * share,
         misfit / max(covered, 1),
@@ -137,9 +142,10 @@ def _follow_outline(
         outward = turned(pose, *vector_of(outline, index, OUTWARD))
         slope = dot(normal, outward) / max(-dot(normal, ray), 0.3)
         answer = _ends_at(scene, point, outward, slope, limit, pixel_mm)
+        is_inside = pixel_of(scene, point) != OUTSIDE
         direction = direction_of(outward[0], outward[1])
         for side in (int(direction), int(direction) + 1):
-            weight = 1 - abs(direction - side)
+            weight = (1 - abs(direction - side)) * (1.0 if is_inside else OUTSIDE_WEIGHT)
             sides[side % DIRECTIONS, _ALL] += weight
             sides[side % DIRECTIONS, _SEEN] += weight * max(answer, 0.0)
             sides[side % DIRECTIONS, _DENIED] += weight * max(-answer, 0.0)

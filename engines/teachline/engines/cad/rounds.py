@@ -45,15 +45,16 @@ class _Quota(NamedTuple):
 _GLANCE = _Effort((0.1, 0.07, 0.05), 32, 32, 0.035)
 _LOOK = _Effort((0.06, 0.04, 0.03, 0.03, 0.02), 64, 64, 0.02)
 _STUDY = _Effort((0.03, 0.02, 0.015, 0.01, 0.01), 128, 512, 0.0)
-_RETRY = _Effort((0.03, 0.02, 0.01), 32, 64, 0.01)
+_RETRY = _Effort((0.04, 0.02, 0.01), 48, 64, 0.01)
 _ROUNDS = [
     (_Quota(600, 20, 40), _GLANCE),
     (_Quota(200, 5, 12), _LOOK),
     (_Quota(50, 1.5, 4), _STUDY),
 ]
-_PARENTS = _Quota(6, 0.1, 1, 0.15)
+_PARENTS = _Quota(8, 0.1, 1, 0.15)
 _SHORT_LIST = _Quota(20, 2, 3)
-_GENERATIONS = 2
+# A line of variants goes on while it gains this much merit.
+_GENERATIONS, _PROGRESS = 5, 0.05
 _NUDGES = 16
 _HEIRS = 3
 # A scene with room for more parts than this is searched in several waves.
@@ -147,13 +148,15 @@ class PartSearch:
             if self.must_stop():
                 return _NONE
             candidates = self._fitted(candidates.take(self._best(candidates, quota)), effort)
-        tried = np.empty(0, np.int64)
+        parents = candidates.take(self._parents(candidates))
         for generation in range(_GENERATIONS):
             if self.must_stop():
                 return _NONE
-            parents = np.setdiff1d(self._parents(candidates), tried)
-            tried = np.append(tried, parents)
-            candidates = candidates.joined(self._variants(candidates.take(parents), generation))
+            heirs = self._variants(parents, generation)
+            candidates = candidates.joined(heirs)
+            best = heirs.merits.reshape(-1, _HEIRS).argmax(axis=1)
+            heirs = heirs.take(best + _HEIRS * np.arange(len(best)))
+            parents = heirs.take(heirs.merits > parents.merits + _PROGRESS)
         candidates = candidates.take(self._is_promising(candidates))
         return candidates.take(self._best(candidates, _SHORT_LIST))
 

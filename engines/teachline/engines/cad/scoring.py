@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from teachline.engines.cad.rating import Rating
+from teachline.engines.cad.rating import OUTSIDE_WEIGHT, Rating
 from teachline.engines.cad.scene import Scene
 from teachline.engines.kernels import inner_kernel
 
@@ -45,7 +45,7 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
     )
     coarseness = max(showing.tolerance / showing.diameter - _SHARP_TOLERANCE, 0.0)
     unproven = (
-        0.3 * (1 - rating.coverage) ** 2
+        0.3 * (1 - _coverage(rating)) ** 2
         + 0.58 * clean * (1 - rating.side_seen) ** 2
         + 0.5 * max(1 - rating.side_seen / 0.17, 0.0)
         + (10.5 - 6 * clean) * coarseness
@@ -58,8 +58,13 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
 def score_and_merit(rating: Rating, showing: Showing, scene: Scene) -> tuple[float, float]:
     """Return the score, and what rough poses are ranked by, which favours explaining much."""
     cost = doubt(rating, showing, scene)
-    explained = rating.coverage * (1 - 0.6 * rating.misfit) * showing.share_of_largest**0.15
+    explained = _coverage(rating) * (1 - 0.6 * rating.misfit) * showing.share_of_largest**0.15
     outline = rating.outline_seen - 0.5 * rating.outline_denied
     sunk = min(2 * rating.sunk_mm / showing.diameter, 0.5)
     merit = explained - 0.7 * rating.inconsistency + 0.5 * outline - sunk - 0.5 * min(cost, 1.5)
     return math.exp(-cost), merit
+
+
+@inner_kernel
+def _coverage(rating: Rating) -> float:
+    return rating.coverage / (1 - (1 - OUTSIDE_WEIGHT) * rating.outside)
