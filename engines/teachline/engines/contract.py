@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -14,14 +14,18 @@ from teachline.engines.samples import Image, Samples
 from teachline.engines.space.clouds import Box, Cloud
 from teachline.engines.space.meshes import Transform
 
-Task = Literal["find", "read", "find3d"]
+Task = Literal["find", "read", "classify", "regress", "find3d"]
 PoseOrder = Literal["score", "topmost"]
 SearchMode = Literal["all", "best", "first"]
 # Why a character cannot be trusted: it scores too little, has ink missing or to spare, or is
 # almost as like another class.
 Flaw = Literal["unreadable", "damaged", "ambiguous"]
 UNREADABLE = "?"
+# What is judged as one sample: all of a region, or the taught window with its reference point at
+# a pose.
+Place = Region | Pose
 OptionsT = TypeVar("OptionsT", bound=Options)
+TakenOptionsT = TypeVar("TakenOptionsT", bound=Options, contravariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +84,19 @@ class ReadQuery(Query):
     format: str = ""
     # Whether a line of one character is expected, which is otherwise taken for clutter.
     wants_single: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacesQuery(Query):
+    """What to classify or regress: `places`, or else `region`, or else the whole image."""
+
+    places: Sequence[Place] = ()
+
+    def places_in(self, image: Image) -> Sequence[Place]:
+        """Return the places that get a result each."""
+        height, width = image.shape[:2]
+        middle = Point((width - 1) / 2, (height - 1) / 2)
+        return self.places or [self.region or Region(middle, width, height)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,6 +192,52 @@ class Reading:
     cut_short: bool = False
 
 
+class Classification(NamedTuple):
+    """The best class of one place. It is rejected if its confidence is below `min_score`."""
+
+    label: str
+    confidence: float
+    rejected: bool
+    # The chance of each of `Classified.labels`. What they lack of 1 is that of none of them.
+    confidences: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Classified:
+    """A result for each place, in order. If `cut_short`, the deadline left the last ones out."""
+
+    labels: Sequence[str]
+    results: Sequence[Classification]
+    cut_short: bool = False
+
+
+class Estimate(NamedTuple):
+    """The numbers of one place. It is rejected if its confidence is below `min_score`."""
+
+    values: Sequence[float]
+    # 1 for what looks like the samples, falling to 0 for what is unlike all of them.
+    confidence: float
+    rejected: bool
+
+
+@dataclass(frozen=True)
+class Regressed:
+    """A result for each place, in order. If `cut_short`, the deadline left the last ones out."""
+
+    results: Sequence[Estimate]
+    cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """What each instance gets from a classifier that was learned without its bag of pictures."""
+
+    # In the order of `Samples.instances`.
+    outcome: Classified | Regressed
+    # As in `State`. What the engine chooses, it chooses once, from all samples.
+    options: Values
+
+
 class Model(Protocol):
     """A loaded classifier: immutable, and safe to call from many threads at once."""
 
@@ -197,6 +260,20 @@ class Reader(Model, Protocol):
         """Read an image of any size. Raises InvalidOptionsError for a bad override or format."""
 
 
+class Classifier(Model, Protocol):
+    """A model that tells classes apart. It must not hold the GIL for long."""
+
+    def classify(self, image: Image, query: PlacesQuery) -> Classified:
+        """Judge places in an image of any size. Raises InvalidOptionsError for a bad override."""
+
+
+class Regressor(Model, Protocol):
+    """A model that estimates vector labels. It must not hold the GIL for long."""
+
+    def regress(self, image: Image, query: PlacesQuery) -> Regressed:
+        """Judge places in an image of any size. Raises InvalidOptionsError for a bad override."""
+
+
 class Finder3D(Model, Protocol):
     """A model that finds parts in clouds. It must not hold the GIL for long."""
 
@@ -216,7 +293,7 @@ class Engine(Protocol[OptionsT]):
 
     @property
     def tasks(self) -> Sequence[Task]:
-        """What its models can do."""
+        """What its models can do. One that has learned vector labels regresses, and no other."""
 
     @property
     def options(self) -> type[OptionsT]:
@@ -227,3 +304,28 @@ class Engine(Protocol[OptionsT]):
 
     def load(self, state: State) -> Model:
         """Check a state, or raise InvalidStateError, and return a model that is warmed up."""
+
+
+@runtime_checkable
+class ChecksAhead(Protocol[TakenOptionsT]):
+    """An engine that can refuse a job before it starts."""
+
+    def check(self, samples: Samples, options: TakenOptionsT) -> None:
+        """Raise what `learn` would, as far as that shows quickly and without reading a picture."""
+
+
+@runtime_checkable
+class LeavesOut(Protocol[TakenOptionsT]):
+    """An engine that gives a leave-out test without learning once for each fold."""
+
+    def leave_out(
+        self,
+        samples: Samples,
+        options: TakenOptionsT,
+        context: LearnContext,
+        bags: Sequence[int] | None = None,
+    ) -> LeftOut:
+        """Leave out one bag at a time. `bags` numbers each picture's; by default each has its own.
+
+        Raises what `learn` does.
+        """

@@ -6,6 +6,7 @@ from types import EllipsisType
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from teachline.engines.errors import InvalidOptionsError
@@ -22,10 +23,15 @@ def option(
     minimum: float | None = None,
     maximum: float | None = None,
     per_request: bool = False,
+    name: str | None = None,
 ) -> Any:
-    """Declare one option. A default of None means that it is chosen, and ... that it is needed."""
+    """Declare one option. A default of None means that it is chosen, and ... that it is needed.
+
+    `name` is for an option whose field Python does not let have its name, such as lambda.
+    """
     return Field(
         default,
+        alias=name,
         description=description,
         ge=minimum,
         le=maximum,
@@ -71,7 +77,7 @@ class Options(BaseModel):
 
     def values(self) -> dict[str, Value]:
         """Return every option that has a value."""
-        return self.model_dump(exclude_none=True)
+        return self.model_dump(exclude_none=True, by_alias=True)
 
     def for_request(self, overrides: Values) -> Self:
         """Return these options with a search request's overrides applied."""
@@ -79,12 +85,16 @@ class Options(BaseModel):
             return self
         merged = self.parse({**self.values(), **overrides})
         for name in overrides:
-            extra = type(self).model_fields[name].json_schema_extra
+            extra = self._fields()[name].json_schema_extra
             if not (isinstance(extra, dict) and extra["per_request"]):
                 raise InvalidOptionsError(
                     f'Parameter "{name}" is fixed when learning; learn again to change it.'
                 )
         return merged
+
+    @classmethod
+    def _fields(cls) -> dict[str, FieldInfo]:
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @classmethod
     def _explain(cls, problem: ErrorDetails) -> str:
@@ -93,7 +103,7 @@ class Options(BaseModel):
             return message
         name = problem["loc"][0]
         if problem["type"] == "extra_forbidden":
-            known = ", ".join(cls.model_fields) or "none"
+            known = ", ".join(cls._fields()) or "none"
             return f'Unknown parameter "{name}"; there are: {known}.'
         if problem["type"] == "missing":
             return f'Parameter "{name}" is missing.'

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import overload
 
 import numpy as np
@@ -17,6 +17,7 @@ from teachline.engines.space.views import View
 Image = NDArray[np.uint8]
 # True where a pixel is to be ignored.
 Mask = NDArray[np.bool_]
+MOST_VALUES = 64
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,11 @@ class SampleImage:
 class LazyImages(Sequence[SampleImage]):
     """Makes a picture from its index when it is asked for, so a large set needs little memory."""
 
-    def __init__(self, count: int, make: Callable[[int], SampleImage]) -> None:
+    def __init__(
+        self, count: int, make: Callable[[int], SampleImage], names: Sequence[str] = ()
+    ) -> None:
+        """`names`, if given, spares making a picture only to name it."""
+        self.names = names
         self._indexes = range(count)
         self._make = make
 
@@ -55,6 +60,8 @@ class SampleInstance:
 
     image: int
     pose: Pose
+    # Its vector label, if it has one: up to MOST_VALUES numbers that regression learns.
+    values: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,22 @@ class Samples:
     images: Sequence[SampleImage]
     models: Sequence[SampleModel]
     meshes: Sequence[SampleMesh] = ()
+    # The labels of the classes that have no instance.
+    empty_classes: Sequence[str] = ()
+
+    def instances(self) -> list[tuple[SampleModel, SampleInstance]]:
+        """Return every instance with its model, one model after the other."""
+        return [(model, instance) for model in self.models for instance in model.instances]
+
+    def name_of(self, image: int) -> str:
+        """Return a picture's name, or else its number, if possible without reading it."""
+        names = self.images.names if isinstance(self.images, LazyImages) else ()
+        return (names[image] if names else self.images[image].name) or str(image + 1)
+
+    @property
+    def has_values(self) -> bool:
+        """Whether any instance has a vector label."""
+        return any(instance.values for model in self.models for instance in model.instances)
 
     def marks(self) -> Iterator[tuple[SampleImage, list[tuple[int, Pose]]]]:
         """Yield each picture, read once, with the model index and the pose of each instance."""
@@ -100,7 +123,7 @@ class Samples:
             raise UnusableSamplesError("Nothing is marked to learn from; create a model first.")
         taught: dict[tuple[object, ...], tuple[str, str]] = {}
         for image, marked in self.marks():
-            content = _digest(image.pixels), image.pixels.shape
+            content = digest(image.pixels), image.pixels.shape
             for index, pose in marked:
                 model = self.models[index]
                 if not model.window.fits(pose, *image.pixels.shape[1::-1]):
@@ -109,7 +132,7 @@ class Samples:
                         f'"{image.name}"; move it, or shrink its window.'
                     )
                 place = tuple(np.rint(model.window.corners(pose)).ravel().tolist())
-                key = (*content, place, None if model.mask is None else _digest(model.mask))
+                key = (*content, place, None if model.mask is None else digest(model.mask))
                 label, name = taught.setdefault(key, (model.label, image.name))
                 if label != model.label:
                     names = " and ".join(f'"{one}"' for one in dict.fromkeys([name, image.name]))
@@ -128,6 +151,17 @@ class Samples:
             models.append(SampleModel(label, window, [instance]))
         return cls([SampleImage(pixels) for _, pixels in templates], models)
 
+    @classmethod
+    def of_values(cls, pictures: Sequence[tuple[Sequence[float], Image]]) -> "Samples":
+        """Return samples in which each picture, as a whole, has a vector label."""
+        plain = cls.of_templates([("part", pixels) for _, pixels in pictures])
+        models = [
+            replace(model, instances=[replace(model.instances[0], values=tuple(values))])
+            for model, (values, _) in zip(plain.models, pictures, strict=True)
+        ]
+        return cls(plain.images, models)
 
-def _digest(pixels: Image | Mask) -> bytes:
+
+def digest(pixels: Image | Mask) -> bytes:
+    """Return what tells equal pixels."""
     return hashlib.sha256(np.ascontiguousarray(pixels).data).digest()

@@ -45,7 +45,7 @@ def carry(samples: Samples, pipeline: Pipeline) -> Carried:
     layouts = [(Shape.of(output.pixels), output.warp) for output in outputs]
     warps = [warp for _, warp in layouts]
     if not any(warps):
-        return Carried(Samples(images, samples.models), warps, [])
+        return Carried(replace(samples, images=images), warps, [])
     sizes, carried = [shape[:2] for shape, _ in layouts], []
     for model in samples.models:
         try:
@@ -56,7 +56,7 @@ def carry(samples: Samples, pipeline: Pipeline) -> Carried:
                 f'partly outside what pipeline "{pipeline.name}" keeps of that picture.'
             ) from None
     models, imprints = [model for model, _ in carried], [imprint for _, imprint in carried]
-    return Carried(Samples(images, models), warps, imprints)
+    return Carried(replace(samples, images=images, models=models), warps, imprints)
 
 
 def _carry_model(
@@ -74,8 +74,7 @@ def _carry_model(
     seen = Quad.forward(model.window, at_rest, warp)
     imprint = Imprint.of(model.label, model.window, seen)
     instances = [
-        SampleInstance(one.image, imprint.forward(one.pose, warps[one.image]))
-        for one in model.instances
+        replace(one, pose=imprint.forward(one.pose, warps[one.image])) for one in model.instances
     ]
     imprint = replace(imprint, learned=_fitted(imprint.learned, instances, sizes))
     advance = None

@@ -1,0 +1,1 @@
+"""Classifies and regresses with a multi-resolution filter and ridge regression."""
