@@ -57,8 +57,8 @@ class Dual(Solution):
     def without(self, rows: Indexes) -> Matrix:
         """See `Solution`."""
         misses = self._misses(rows[np.newaxis])[0]
-        change: Matrix = self._root_columns @ (self._root_columns[rows].T @ misses)
-        return self._row_weights - change
+        change = self._root_columns @ (self._root_columns[rows].T @ misses)
+        return np.asarray(self._row_weights - change)
 
     def _misses(self, blocks: Indexes) -> Matrix:
         columns = self._root_columns[blocks]
