@@ -47,6 +47,7 @@ bench: $(READY) .venv/.peers
 	$(BIN)/python -m benchmarks.shape_scaling $(ARGS)
 	$(BIN)/python -m benchmarks.correlation $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.pattern_speed $(DATA) $(ARGS)
+	$(BIN)/python -m benchmarks.ridge $(DATA) $(ARGS)
 	$(BIN)/python -m benchmarks.preprocess $(ARGS)
 	$(BIN)/python -m benchmarks.service $(ARGS)
 	$(BIN)/python -m benchmarks.text_service $(DATA) $(ARGS)

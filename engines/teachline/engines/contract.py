@@ -90,13 +90,15 @@ class ReadQuery(Query):
 class PlacesQuery(Query):
     """What to classify or regress: `places`, or else `region`, or else the whole image."""
 
-    places: Sequence[Place] = ()
+    places: Sequence[Place] | None = None
 
     def places_in(self, image: Image) -> Sequence[Place]:
         """Return the places that get a result each."""
+        if self.places is not None:
+            return self.places
         height, width = image.shape[:2]
         middle = Point((width - 1) / 2, (height - 1) / 2)
-        return self.places or [self.region or Region(middle, width, height)]
+        return [self.region or Region(middle, width, height)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,10 @@ from teachline.engines.space.views import View
 Image = NDArray[np.uint8]
 # True where a pixel is to be ignored.
 Mask = NDArray[np.bool_]
-MOST_VALUES = 64
+# The limits of a vector label. Squares of its numbers must not overflow.
+MOST_VALUES, LARGEST_VALUE = 64, 1e15
+# The class of a sample that was given only a vector label.
+UNNAMED_CLASS = "part"
 
 
 @dataclass(frozen=True)
@@ -154,7 +157,7 @@ class Samples:
     @classmethod
     def of_values(cls, pictures: Sequence[tuple[Sequence[float], Image]]) -> "Samples":
         """Return samples in which each picture, as a whole, has a vector label."""
-        plain = cls.of_templates([("part", pixels) for _, pixels in pictures])
+        plain = cls.of_templates([(UNNAMED_CLASS, pixels) for _, pixels in pictures])
         models = [
             replace(model, instances=[replace(model.instances[0], values=tuple(values))])
             for model, (values, _) in zip(plain.models, pictures, strict=True)

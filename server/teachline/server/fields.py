@@ -2,13 +2,14 @@
 
 import math
 import unicodedata
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import cast
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from teachline.engines.geometry import Point, Pose, Region, ScanDirection, wrap_degrees
 from teachline.engines.options import Value, Values
+from teachline.engines.samples import LARGEST_VALUE, MOST_VALUES
 from teachline.server.errors import ServiceError, invalid_field
 from teachline.v1 import error_pb2, geometry_pb2
 from teachline.v1.parameters_pb2 import ParameterValue
@@ -89,20 +90,32 @@ def pose_message(pose: Pose) -> geometry_pb2.Pose2:
     return geometry_pb2.Pose2(position=position, angle_deg=pose.angle_deg, scale=pose.scale)
 
 
-def region(message: geometry_pb2.Region) -> Region:
+def region(message: geometry_pb2.Region, field: str = "region") -> Region:
     """Convert a region into image coordinates."""
-    choice(message.scan_direction, "region.scan_direction", _SCAN_DIRECTIONS)
+    choice(message.scan_direction, f"{field}.scan_direction", _SCAN_DIRECTIONS)
     converted = Region(
-        center=point(message.center, "region.center"),
-        width=number(message.width, "region.width", 1e-3),
-        height=number(message.height, "region.height", 1e-3),
-        angle_deg=number(message.angle_deg, "region.angle_deg"),
+        center=point(message.center, f"{field}.center"),
+        width=number(message.width, f"{field}.width", 1e-3),
+        height=number(message.height, f"{field}.height", 1e-3),
+        angle_deg=number(message.angle_deg, f"{field}.angle_deg"),
         scan_direction=_SCAN_DIRECTIONS[message.scan_direction],
         reverse_scan_lines=message.reverse_scan_lines,
     )
     if message.HasField("follow"):
-        return converted.following(pose(message.follow, "region.follow"))
+        return converted.following(pose(message.follow, f"{field}.follow"))
     return converted
+
+
+def vector_label(values: Sequence[float], field: str = "values") -> tuple[float, ...]:
+    """Check the numbers of a vector label."""
+    if len(values) > MOST_VALUES:
+        raise invalid_field(f"{field} has {len(values)} numbers; the limit is {MOST_VALUES}.")
+    for value in values:
+        if not abs(value) < LARGEST_VALUE:
+            raise invalid_field(
+                f"{field} must be finite numbers below {LARGEST_VALUE:g}, but one is {value}."
+            )
+    return tuple(values)
 
 
 def parameters(messages: Mapping[str, ParameterValue]) -> dict[str, Value]:

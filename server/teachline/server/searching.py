@@ -5,9 +5,10 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, get_args
 
 from teachline.engines.contract import Model
+from teachline.engines.contract import Task as TaskName
 from teachline.engines.preprocess.searches import Piped
 from teachline.server import fields
 from teachline.server.classifiers.catalog import Catalog
@@ -100,10 +101,11 @@ class Searcher:
         self, task: Task[RequestT, ResponseT], request: RequestT
     ) -> tuple[VersionKey, Model]:
         key, model = await self._catalog.model(request.classifier, request.version)
-        if not (model.can(task.name) if isinstance(model, Piped) else hasattr(model, task.name)):
+        if not _can(model, task.name):
+            others = " and ".join(name for name in get_args(TaskName) if _can(model, name))
             raise ServiceError(
                 error_pb2.ERROR_REASON_UNSUPPORTED_TASK,
-                f'The engine of classifier "{key.classifier}" cannot {task.name}.',
+                f'Classifier "{key.classifier}" cannot {task.name}; it can {others}.',
             )
         return key, model
 
@@ -130,6 +132,10 @@ class Searcher:
         response.timing.decode_ms = 1000 * (decoded - started)
         response.timing.compute_ms = 1000 * (finished - decoded)
         return response
+
+
+def _can(model: Model, task: str) -> bool:
+    return model.can(task) if isinstance(model, Piped) else hasattr(model, task)
 
 
 def _now_if_before(deadline: float, arrival: float) -> float:

@@ -18,12 +18,13 @@ def add_instance(client: Client, arguments: Namespace) -> None:
     """Mark an instance, exactly or by a rough position."""
     place = arguments.training_set, arguments.model, arguments.image, Pose.of(*arguments.at)
     snap = {"expectation_radius": arguments.radius, "min_score": arguments.min_score}
+    values = arguments.values or ()
     if arguments.snap:
-        print_instances([client.snap_instance(*place, **snap)])
+        print_instances([client.snap_instance(*place, **snap, values=values)])
     elif any(value is not None for value in snap.values()):
         raise CommandError("--radius and --min-score need --snap.")
     else:
-        print_instances([client.create_instance(*place)])
+        print_instances([client.create_instance(*place, values=values)])
 
 
 @with_client

@@ -36,6 +36,7 @@ def build_parser() -> ArgumentParser:
     _add_learn(commands)
     _add_find(commands)
     _add_read(commands)
+    _add_classify_and_regress(commands)
     _add_find3d(commands)
     command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
     _add_classifiers(group(commands, "classifiers", "list, swap, export and import classifiers"))
@@ -106,6 +107,20 @@ def _add_read(commands: Commands) -> None:
         "--expect", action="append", default=[], metavar="TEXT", help="a line to verify; repeatable"
     )
     read.add_argument("--format", default="", metavar="REGEX", help=r"such as \d{8}")
+
+
+def _add_classify_and_regress(commands: Commands) -> None:
+    summaries = {"classify": "tell the class of pictures", "regress": "estimate pictures' values"}
+    for name, summary in summaries.items():
+        parser = _search(commands, name, summary, "the pixels to judge", module="places")
+        parser.add_argument(
+            "--at",
+            type=parse_pose,
+            action="append",
+            default=[],
+            metavar=POSE,
+            help="judge the taught window at a pose; repeatable",
+        )
 
 
 def _add_find3d(commands: Commands) -> None:
@@ -221,6 +236,7 @@ def _add_models(actions: Commands) -> None:
         actions, "add", "mark a new model", "train:add_model", "training_set", "label", *shape
     )
     add.add_argument("--image", **SHARED["--image"])
+    add.add_argument("--values", **SHARED["--values"])
     command(
         actions,
         "edit",
@@ -244,6 +260,7 @@ def _add_instances(actions: Commands) -> None:
     add.add_argument("--snap", action="store_true", help="move it to the best fit nearby")
     edit = command(actions, "edit", "change an instance", "train:edit_instance", *one)
     for parser in (add, edit):
+        parser.add_argument("--values", **SHARED["--values"])
         parser.add_argument("--model", type=counting_number, required=parser is add, metavar="ID")
         parser.add_argument(
             "--at", type=parse_pose, required=parser is add, metavar=POSE, help="its pose"

@@ -9,7 +9,8 @@ import numpy as np
 import PIL.Image
 
 from teachline.cli.failure import CommandError
-from teachline.client import FindResult, Match, ReadResult, Token
+from teachline.client import FindResult, Match, ReadResult, Region, Token
+from teachline.client import Pose as Place
 from teachline.engines.geometry import Pose
 from teachline.engines.samples import Image
 from teachline.server.images import decode_file
@@ -28,11 +29,7 @@ def write_overlay(picture: Path | Image, result: FindResult | ReadResult, target
 
 def drawn(picture: Path | Image, result: FindResult | ReadResult) -> Image:
     """Return the RGB picture that `write_overlay` saves."""
-    pixels = decode_file(picture.read_bytes()) if isinstance(picture, Path) else picture
-    canvas = cast(
-        Image, cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
-    )
-    thickness = max(1, round(max(canvas.shape) / 800))
+    canvas, thickness = _canvas(picture)
     if isinstance(result, FindResult):
         for match in result.matches:
             _draw_match(canvas, match, thickness)
@@ -42,6 +39,22 @@ def drawn(picture: Path | Image, result: FindResult | ReadResult) -> Image:
     return canvas
 
 
+def write_verdicts(
+    picture: Path | Image,
+    places: Sequence[Region | Place],
+    verdicts: Sequence[tuple[str, bool]],
+    target: Path,
+) -> None:
+    """Save a picture with a text at each place, or at the whole. A rejected one is drawn red."""
+    canvas, thickness = _canvas(picture)
+    whole = Region.of_pixels(1, 1, canvas.shape[1] - 2, canvas.shape[0] - 2)
+    for place, (text, rejected) in zip(places or [whole], verdicts, strict=True):
+        corners = _outline(place, 8 * thickness)
+        _draw_path(canvas, [*corners, corners[0]], _FLAW if rejected else _WINDOW, thickness)
+        _write_above(canvas, corners, text, thickness)
+    save_picture(canvas, target)
+
+
 def save_picture(pixels: Image, target: Path) -> None:
     """Save grey or RGB pixels in the format that the file's ending names."""
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +62,23 @@ def save_picture(pixels: Image, target: Path) -> None:
         PIL.Image.fromarray(pixels).save(target, compress_level=1)
     except ValueError:
         raise CommandError(f"{target} must end in a picture format, such as .png.") from None
+
+
+def _canvas(picture: Path | Image) -> tuple[Image, int]:
+    """Return pixels to draw on in colour, and the thickness of a line."""
+    pixels = decode_file(picture.read_bytes()) if isinstance(picture, Path) else picture
+    canvas = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
+    return cast(Image, canvas), max(1, round(max(canvas.shape) / 800))
+
+
+def _outline(place: Region | Place, marker_side: int) -> Points:
+    """Return the corners of a region, or of a marker at a pose."""
+    if isinstance(place, Place):
+        place = Region(place.position, marker_side, marker_side, place.angle_deg)
+    own, follow = Pose(*place.center, place.angle_deg), place.follow
+    pose = Pose(*follow.position, follow.angle_deg, follow.scale).carrying(own) if follow else own
+    signs = (-1, -1), (1, -1), (1, 1), (-1, 1)
+    return [pose.apply(x * place.width / 2, y * place.height / 2) for x, y in signs]
 
 
 def _draw_match(canvas: Image, match: Match, thickness: int) -> None:

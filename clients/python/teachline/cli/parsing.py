@@ -5,7 +5,7 @@ from argparse import ArgumentParser, _SubParsersAction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from teachline.cli.values import assignment, block, counting_number, numbers
+from teachline.cli.values import assignment, block, counting_number, numbers, vector_label
 
 if TYPE_CHECKING:
     Commands = _SubParsersAction[ArgumentParser]
@@ -45,6 +45,7 @@ SHARED: dict[str, dict[str, Any]] = {
         "help": "from the reference point to the next character's",
     },
     "--clear-advance": {"action": "store_true", "help": "remove the advance vector"},
+    "--values": {"type": vector_label, "metavar": "V,...", "help": 'a vector label, or "none"'},
     "--min-score": {"type": float, "metavar": "S", "help": "from 0 to 1"},
     "--max-results": {"type": counting_number, "default": 0, "metavar": "N"},
     "--radius": {"type": float, "metavar": "PX", "help": "how far a snap may move"},

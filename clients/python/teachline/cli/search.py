@@ -12,6 +12,7 @@ from typing import Any, Generic
 import grpc
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
+from numpy.typing import NDArray
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
@@ -34,8 +35,12 @@ def _write_overlay(client: Client, path: Path, result: Any, target: Path) -> Non
     # OpenCV is slow to import, and a plain search does without it.
     from teachline.cli.overlay import write_overlay
 
-    frame = result.frame and client.download_frame(result.frame, part="unprocessed")
-    write_overlay(frame.pixels if frame else path, result, target)
+    write_overlay(searched_picture(client, path, result), result, target)
+
+
+def searched_picture(client: Client, path: Path, result: Result[Any]) -> Path | NDArray[Any]:
+    """Return an input's file or, if it is a source's frame, its pixels."""
+    return client.download_frame(result.frame, part="unprocessed").pixels if result.frame else path
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,7 @@ def add_model(client: Client, arguments: Namespace) -> None:
         window=arguments.window,
         reference_point=arguments.reference,
         mask=arguments.mask,
+        values=arguments.values or (),
     )
     print_records([model], *_MODEL)
 
@@ -203,10 +204,14 @@ def delete_model(client: Client, arguments: Namespace) -> None:
 
 @with_client
 def edit_instance(client: Client, arguments: Namespace) -> None:
-    """Move an instance or give it to another model."""
+    """Move an instance, give it to another model, or set its values."""
     pose = Pose.of(*arguments.at) if arguments.at else None
     instance = client.update_instance(
-        arguments.training_set, arguments.id, pose=pose, model_id=arguments.model
+        arguments.training_set,
+        arguments.id,
+        pose=pose,
+        model_id=arguments.model,
+        values=arguments.values,
     )
     print_instances([instance])
 
@@ -247,10 +252,16 @@ def import_many(
 
 
 def print_instances(instances: Sequence[Instance]) -> None:
-    """Print instances, with their fit if they have one."""
+    """Print instances, with their values and their fit if they have any."""
+    with_values = any(one.values for one in instances)
     rows = (
-        (one.id, one.model_id, one.image_id, *astuple(one.pose), one.fit and round(one.fit, 3))
+        (
+            *(one.id, one.model_id, one.image_id, *astuple(one.pose)),
+            *([",".join(f"{value:g}" for value in one.values)] if with_values else []),
+            one.fit and round(one.fit, 3),
+        )
         for one in instances
     )
     fit = "fit" if any(one.fit is not None for one in instances) else ""
-    print_table(("id", "model", "image", "position", "angle deg", "scale", fit), rows)
+    values = ["values"] if with_values else []
+    print_table(("id", "model", "image", "position", "angle deg", "scale", *values, fit), rows)

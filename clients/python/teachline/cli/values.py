@@ -37,6 +37,14 @@ def block(text: str) -> tuple[float, ...]:
     return x, y, width, height
 
 
+def vector_label(text: str) -> tuple[float, ...]:
+    """Parse a list of numbers, or "none". The server checks them."""
+    try:
+        return () if text.lower() == "none" else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list of numbers with decimal points") from None
+
+
 def positive_number(text: str) -> float:
     """Parse a number above 0."""
     (value,) = numbers("one number")(text)

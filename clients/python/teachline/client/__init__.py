@@ -10,6 +10,13 @@ from teachline.client.frames import FrameInfo, FromSource
 from teachline.client.geometry import Point, Pose, Rect, Region
 from teachline.client.labels import LabelImport
 from teachline.client.pictures import Picture
+from teachline.client.places import (
+    Classification,
+    ClassifyResult,
+    Estimate,
+    PlacesOptions,
+    RegressResult,
+)
 from teachline.client.resources import (
     Classifier,
     ClassifierVersion,
@@ -56,13 +63,16 @@ __all__ = [
     "AsyncWatch",
     "Box",
     "Character",
+    "Classification",
     "Classifier",
     "ClassifierVersion",
+    "ClassifyResult",
     "Client",
     "CloudGeometry",
     "Device",
     "Driver",
     "Engine",
+    "Estimate",
     "Fault",
     "Feature",
     "Find3DOptions",
@@ -87,6 +97,7 @@ __all__ = [
     "PartPose",
     "Picture",
     "Pipeline",
+    "PlacesOptions",
     "Point",
     "Pose",
     "ReadOptions",
@@ -94,6 +105,7 @@ __all__ = [
     "Reason",
     "Rect",
     "Region",
+    "RegressResult",
     "Sample",
     "Source",
     "SourceCounts",

@@ -26,6 +26,7 @@ class AidCalls(TrainCalls):
         *,
         expectation_radius: float | None = None,
         min_score: float | None = None,
+        values: Sequence[float] = (),
     ) -> Instance:
         """Mark an instance by a rough click. A poor match raises POOR_MATCH, and adds nothing."""
         request = CreateInstanceRequest(
@@ -33,6 +34,7 @@ class AidCalls(TrainCalls):
             model_id=model_id,
             image_id=image_id,
             pose=near.message(),
+            values=values,
             snap=pb.Snap(expectation_radius=expectation_radius, min_score=min_score),
         )
         return read(Instance, await self._aid(self._train.CreateInstance, request))

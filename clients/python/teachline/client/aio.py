@@ -12,6 +12,14 @@ from teachline.client.inputs import ImageLike
 from teachline.client.learn import LearnCalls
 from teachline.client.pictures import Picture, ViewOptions
 from teachline.client.pipelines import PipelineCalls
+from teachline.client.places import (
+    CLASSIFY,
+    REGRESS,
+    ClassifyResult,
+    PlacesCalls,
+    PlacesOptions,
+    RegressResult,
+)
 from teachline.client.results import FindResult, ReadResult
 from teachline.client.search import (
     FIND,
@@ -31,7 +39,9 @@ Item = TypeVar("Item")
 Frames = AsyncIterable[Frame | ImageLike] | Iterable[Frame | ImageLike]
 
 
-class AllCalls(AidCalls, LearnCalls, ClassifierCalls, Find3DCalls, PipelineCalls, SourceCalls):
+class AllCalls(
+    AidCalls, LearnCalls, ClassifierCalls, Find3DCalls, PlacesCalls, PipelineCalls, SourceCalls
+):
     """Every call that has one result."""
 
 
@@ -130,6 +140,84 @@ class AsyncClient(AllCalls):
         """As `watch_find`, for reading."""
         stream = stream_options(policy, queue_size)
         return AsyncWatch(results_of(self._transport, READ, classifier, source, stream, options))
+
+    def open_classify_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> AsyncStream[ClassifyResult]:
+        """As `open_find_stream`, for classifying."""
+        return AsyncStream(
+            self._transport, Ledger(CLASSIFY, classifier, policy, queue_size, options)
+        )
+
+    def classify_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> AsyncIterator[ClassifyResult]:
+        """As `find_stream`, for classifying."""
+        return self._results(Ledger(CLASSIFY, classifier, policy, queue_size, options), frames)
+
+    def watch_classify(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> AsyncWatch[ClassifyResult]:
+        """As `watch_find`, for classifying."""
+        stream = stream_options(policy, queue_size)
+        return AsyncWatch(
+            results_of(self._transport, CLASSIFY, classifier, source, stream, options)
+        )
+
+    def open_regress_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> AsyncStream[RegressResult]:
+        """As `open_find_stream`, for regressing."""
+        return AsyncStream(
+            self._transport, Ledger(REGRESS, classifier, policy, queue_size, options)
+        )
+
+    def regress_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> AsyncIterator[RegressResult]:
+        """As `find_stream`, for regressing."""
+        return self._results(Ledger(REGRESS, classifier, policy, queue_size, options), frames)
+
+    def watch_regress(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> AsyncWatch[RegressResult]:
+        """As `watch_find`, for regressing."""
+        stream = stream_options(policy, queue_size)
+        return AsyncWatch(results_of(self._transport, REGRESS, classifier, source, stream, options))
 
     def open_find3d_stream(
         self,

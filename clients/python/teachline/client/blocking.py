@@ -9,6 +9,13 @@ from teachline.client.aio import AllCalls
 from teachline.client.find3d import FIND3D, Find3DOptions, Find3DResult
 from teachline.client.inputs import ImageLike
 from teachline.client.pictures import Picture, ViewOptions
+from teachline.client.places import (
+    CLASSIFY,
+    REGRESS,
+    ClassifyResult,
+    PlacesOptions,
+    RegressResult,
+)
 from teachline.client.results import FindResult, ReadResult
 from teachline.client.search import (
     FIND,
@@ -173,6 +180,8 @@ class Client:
 
     find = _blocking(AllCalls.find)
     read = _blocking(AllCalls.read)
+    classify = _blocking(AllCalls.classify)
+    regress = _blocking(AllCalls.regress)
     find3d = _blocking(AllCalls.find3d)
 
     def open_find_stream(
@@ -250,6 +259,78 @@ class Client:
         """As `watch_find`, for reading."""
         stream = stream_options(policy, queue_size)
         return Watch(results_of(self._transport, READ, classifier, source, stream, options))
+
+    def open_classify_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> Stream[ClassifyResult]:
+        """As `open_find_stream`, for classifying."""
+        return Stream(self._transport, Ledger(CLASSIFY, classifier, policy, queue_size, options))
+
+    def classify_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> Iterator[ClassifyResult]:
+        """As `find_stream`, for classifying."""
+        return self._results(Ledger(CLASSIFY, classifier, policy, queue_size, options), frames)
+
+    def watch_classify(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> Watch[ClassifyResult]:
+        """As `watch_find`, for classifying."""
+        stream = stream_options(policy, queue_size)
+        return Watch(results_of(self._transport, CLASSIFY, classifier, source, stream, options))
+
+    def open_regress_stream(
+        self,
+        classifier: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> Stream[RegressResult]:
+        """As `open_find_stream`, for regressing."""
+        return Stream(self._transport, Ledger(REGRESS, classifier, policy, queue_size, options))
+
+    def regress_stream(
+        self,
+        classifier: str,
+        frames: Frames,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> Iterator[RegressResult]:
+        """As `find_stream`, for regressing."""
+        return self._results(Ledger(REGRESS, classifier, policy, queue_size, options), frames)
+
+    def watch_regress(
+        self,
+        classifier: str,
+        source: str,
+        *,
+        policy: Policy = "every_frame",
+        queue_size: int = 0,
+        **options: Unpack[PlacesOptions],
+    ) -> Watch[RegressResult]:
+        """As `watch_find`, for regressing."""
+        stream = stream_options(policy, queue_size)
+        return Watch(results_of(self._transport, REGRESS, classifier, source, stream, options))
 
     def open_find3d_stream(
         self,

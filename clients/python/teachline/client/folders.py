@@ -1,6 +1,7 @@
 """Finds the pictures in a folder."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class Sample:
     label: str = ""
     name: str = ""
     mask: ImageLike | None = None
+    # Its vector label, for regression. With one, it needs no class.
+    values: Sequence[float] = ()
 
 
 def is_picture_name(path: Path) -> bool:

@@ -79,6 +79,8 @@ class Instance:
     pose: Pose
     # From 0 to 1; set only by the call that snapped it or placed it by typed text.
     fit: float | None = dataclasses.field(default=None, compare=False)
+    # Its vector label, if it has one.
+    values: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,16 @@ from teachline.client.errors import TeachlineError
 from teachline.client.frames import FrameInfo
 from teachline.client.geometry import Point, Pose
 from teachline.client.resources import read
-from teachline.v1 import find3d_pb2, read_pb2, search_pb2
+from teachline.v1 import classify_pb2, find3d_pb2, read_pb2, regress_pb2, search_pb2
 from teachline.v1.geometry_pb2 import Point2
 
 Response = TypeVar(
-    "Response", bound=search_pb2.FindResponse | read_pb2.ReadResponse | find3d_pb2.Find3DResponse
+    "Response",
+    bound=search_pb2.FindResponse
+    | read_pb2.ReadResponse
+    | classify_pb2.ClassifyResponse
+    | regress_pb2.RegressResponse
+    | find3d_pb2.Find3DResponse,
 )
 FaultKind = Literal["missing", "extra", "different", "unreadable", "damaged", "ambiguous"]
 _KINDS: dict[int, FaultKind] = {
@@ -121,7 +126,7 @@ class Result(Generic[Response]):
             frame_id=response.frame_id,
             classifier=response.origin.classifier,
             version=response.origin.version,
-            cut_short=response.cut_short,
+            cut_short=getattr(response, "cut_short", False),
             timing=Timing(timing.queue_ms, timing.decode_ms, timing.compute_ms, timing.total_ms),
             error=TeachlineError.from_item(response.error) if failed else None,
             message=response,

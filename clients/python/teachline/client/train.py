@@ -94,6 +94,7 @@ class TrainCalls(LabelCalls, MeshCalls):
                         training_set=training_set,
                         name=sample.name,
                         label=sample.label,
+                        values=sample.values,
                         image=image_message(sample.image),
                         mask=mask_message(sample.mask),
                         last=count == len(samples),
@@ -178,8 +179,12 @@ class TrainCalls(LabelCalls, MeshCalls):
         window: tuple[int, int, int, int] | None = None,
         reference_point: tuple[float, float] | None = None,
         mask: ImageLike | None = None,
+        values: Sequence[float] = (),
     ) -> Model:
-        """Create a model from a window (x, y, width, height), by default the whole picture."""
+        """Create a model from a window (x, y, width, height), by default the whole picture.
+
+        `values` is the vector label of its first instance.
+        """
         request = pb.CreateModelRequest(
             training_set=training_set,
             label=label,
@@ -187,6 +192,7 @@ class TrainCalls(LabelCalls, MeshCalls):
             window=rect_message(window),
             reference_point=point_message(reference_point),
             mask=mask_message(mask),
+            values=values,
         )
         return await self._get(Model, self._train.CreateModel, request)
 
@@ -231,11 +237,21 @@ class TrainCalls(LabelCalls, MeshCalls):
         await self._call(self._train.DeleteModel, request)
 
     async def create_instance(
-        self, training_set: str, model_id: int, image_id: int, pose: Pose
+        self,
+        training_set: str,
+        model_id: int,
+        image_id: int,
+        pose: Pose,
+        *,
+        values: Sequence[float] = (),
     ) -> Instance:
         """Mark one more occurrence of a model, by the pose of its reference point."""
         request = pb.CreateInstanceRequest(
-            training_set=training_set, model_id=model_id, image_id=image_id, pose=pose.message()
+            training_set=training_set,
+            model_id=model_id,
+            image_id=image_id,
+            pose=pose.message(),
+            values=values,
         )
         return await self._get(Instance, self._train.CreateInstance, request)
 
@@ -260,9 +276,10 @@ class TrainCalls(LabelCalls, MeshCalls):
         *,
         pose: Pose | None = None,
         model_id: int | None = None,
+        values: Sequence[float] | None = None,
     ) -> Instance:
-        """Move an instance, or give it to another model."""
-        changed = changes(pose=pose.message() if pose else None, model_id=model_id)
+        """Move an instance, give it to another model, or set its vector label; () removes that."""
+        changed = changes(pose=pose.message() if pose else None, model_id=model_id, values=values)
         request = pb.UpdateInstanceRequest(training_set=training_set, id=instance_id, **changed)
         return await self._get(Instance, self._train.UpdateInstance, request)
 

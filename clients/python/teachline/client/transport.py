@@ -11,10 +11,12 @@ from teachline.client.errors import TeachlineError
 from teachline.v1 import (
     acquisition_pb2_grpc,
     classifier_pb2_grpc,
+    classify_pb2,
     find3d_pb2,
     learn_pb2_grpc,
     preprocess_pb2_grpc,
     read_pb2,
+    regress_pb2,
     search_pb2,
     train_pb2_grpc,
 )
@@ -32,6 +34,8 @@ _OPTIONS = [
 _SEARCHES = (
     ("Search", "Find", search_pb2.FindResponse),
     ("Search", "Read", read_pb2.ReadResponse),
+    ("Search", "Classify", classify_pb2.ClassifyResponse),
+    ("Search", "Regress", regress_pb2.RegressResponse),
     ("Find3D", "Find3D", find3d_pb2.Find3DResponse),
 )
 

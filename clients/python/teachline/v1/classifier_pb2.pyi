@@ -36,6 +36,10 @@ class _TaskEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Task.ValueType],
     """Lines of text in an image."""
     TASK_FIND3D: _Task.ValueType  # 3
     """Poses of parts in a point cloud."""
+    TASK_CLASSIFY: _Task.ValueType  # 4
+    """The class of an image, or of places in it."""
+    TASK_REGRESS: _Task.ValueType  # 5
+    """Numbers, for a classifier that has learned vector labels."""
 
 class Task(_Task, metaclass=_TaskEnumTypeWrapper):
     """A kind of question that a classifier answers."""
@@ -48,6 +52,10 @@ TASK_READ: Task.ValueType  # 2
 """Lines of text in an image."""
 TASK_FIND3D: Task.ValueType  # 3
 """Poses of parts in a point cloud."""
+TASK_CLASSIFY: Task.ValueType  # 4
+"""The class of an image, or of places in it."""
+TASK_REGRESS: Task.ValueType  # 5
+"""Numbers, for a classifier that has learned vector labels."""
 Global___Task: _TypeAlias = Task  # noqa: Y015
 
 @_typing.final

@@ -22,17 +22,19 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from teachline.v1 import classify_pb2 as teachline_dot_v1_dot_classify__pb2
 from teachline.v1 import error_pb2 as teachline_dot_v1_dot_error__pb2
 from teachline.v1 import frame_pb2 as teachline_dot_v1_dot_frame__pb2
 from teachline.v1 import geometry_pb2 as teachline_dot_v1_dot_geometry__pb2
 from teachline.v1 import image_pb2 as teachline_dot_v1_dot_image__pb2
 from teachline.v1 import parameters_pb2 as teachline_dot_v1_dot_parameters__pb2
 from teachline.v1 import read_pb2 as teachline_dot_v1_dot_read__pb2
+from teachline.v1 import regress_pb2 as teachline_dot_v1_dot_regress__pb2
 from teachline.v1 import result_pb2 as teachline_dot_v1_dot_result__pb2
 from teachline.v1 import stream_pb2 as teachline_dot_v1_dot_stream__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19teachline/v1/search.proto\x12\x0cteachline.v1\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x1bteachline/v1/geometry.proto\x1a\x18teachline/v1/image.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x17teachline/v1/read.proto\x1a\x19teachline/v1/result.proto\x1a\x19teachline/v1/stream.proto\"\x9c\x03\n\x0b\x46indRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12&\n\x04mode\x18\x04 \x01(\x0e\x32\x18.teachline.v1.SearchMode\x12\x16\n\tmin_score\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0bmax_results\x18\x06 \x01(\r\x12$\n\x06region\x18\x07 \x01(\x0b\x32\x14.teachline.v1.Region\x12=\n\nparameters\x18\x08 \x03(\x0b\x32).teachline.v1.FindRequest.ParametersEntry\x12\x12\n\ntimeout_ms\x18\t \x01(\x01\x12\x12\n\nrequest_id\x18\n \x01(\t\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\x42\x0c\n\n_min_score\"m\n\x11\x46indStreamRequest\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x02 \x01(\x0b\x32\x19.teachline.v1.FindRequest\"|\n\x10WatchFindRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12,\n\x07options\x18\x02 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x03 \x01(\x0b\x32\x19.teachline.v1.FindRequest\"\xb8\x01\n\x05Match\x12\r\n\x05label\x18\x01 \x01(\t\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\x11\n\tangle_deg\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\x12\r\n\x05score\x18\x05 \x01(\x01\x12%\n\x07\x63orners\x18\x06 \x03(\x0b\x32\x14.teachline.v1.Point2\x12\x14\n\x07measure\x18\x07 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_measure\"\x8b\x02\n\x0c\x46indResponse\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08\x66rame_id\x18\x02 \x01(\x04\x12*\n\x06origin\x18\x03 \x01(\x0b\x32\x1a.teachline.v1.ResultOrigin\x12$\n\x07matches\x18\x04 \x03(\x0b\x32\x13.teachline.v1.Match\x12\x11\n\tcut_short\x18\x05 \x01(\x08\x12$\n\x06timing\x18\x06 \x01(\x0b\x32\x14.teachline.v1.Timing\x12\"\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x13.teachline.v1.Error\x12&\n\x05\x66rame\x18\x08 \x01(\x0b\x32\x17.teachline.v1.FrameInfo*k\n\nSearchMode\x12\x1b\n\x17SEARCH_MODE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSEARCH_MODE_ALL\x10\x01\x12\x14\n\x10SEARCH_MODE_BEST\x10\x02\x12\x15\n\x11SEARCH_MODE_FIRST\x10\x03\x32\xc1\x03\n\rSearchService\x12=\n\x04\x46ind\x12\x19.teachline.v1.FindRequest\x1a\x1a.teachline.v1.FindResponse\x12M\n\nFindStream\x12\x1f.teachline.v1.FindStreamRequest\x1a\x1a.teachline.v1.FindResponse(\x01\x30\x01\x12=\n\x04Read\x12\x19.teachline.v1.ReadRequest\x1a\x1a.teachline.v1.ReadResponse\x12M\n\nReadStream\x12\x1f.teachline.v1.ReadStreamRequest\x1a\x1a.teachline.v1.ReadResponse(\x01\x30\x01\x12I\n\tWatchFind\x12\x1e.teachline.v1.WatchFindRequest\x1a\x1a.teachline.v1.FindResponse0\x01\x12I\n\tWatchRead\x12\x1e.teachline.v1.WatchReadRequest\x1a\x1a.teachline.v1.ReadResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19teachline/v1/search.proto\x12\x0cteachline.v1\x1a\x1bteachline/v1/classify.proto\x1a\x18teachline/v1/error.proto\x1a\x18teachline/v1/frame.proto\x1a\x1bteachline/v1/geometry.proto\x1a\x18teachline/v1/image.proto\x1a\x1dteachline/v1/parameters.proto\x1a\x17teachline/v1/read.proto\x1a\x1ateachline/v1/regress.proto\x1a\x19teachline/v1/result.proto\x1a\x19teachline/v1/stream.proto\"\x9c\x03\n\x0b\x46indRequest\x12\x12\n\nclassifier\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\'\n\x05image\x18\x03 \x01(\x0b\x32\x18.teachline.v1.ImageInput\x12&\n\x04mode\x18\x04 \x01(\x0e\x32\x18.teachline.v1.SearchMode\x12\x16\n\tmin_score\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0bmax_results\x18\x06 \x01(\r\x12$\n\x06region\x18\x07 \x01(\x0b\x32\x14.teachline.v1.Region\x12=\n\nparameters\x18\x08 \x03(\x0b\x32).teachline.v1.FindRequest.ParametersEntry\x12\x12\n\ntimeout_ms\x18\t \x01(\x01\x12\x12\n\nrequest_id\x18\n \x01(\t\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\x42\x0c\n\n_min_score\"m\n\x11\x46indStreamRequest\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x02 \x01(\x0b\x32\x19.teachline.v1.FindRequest\"|\n\x10WatchFindRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12,\n\x07options\x18\x02 \x01(\x0b\x32\x1b.teachline.v1.StreamOptions\x12*\n\x07request\x18\x03 \x01(\x0b\x32\x19.teachline.v1.FindRequest\"\xb8\x01\n\x05Match\x12\r\n\x05label\x18\x01 \x01(\t\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.teachline.v1.Point2\x12\x11\n\tangle_deg\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\x12\r\n\x05score\x18\x05 \x01(\x01\x12%\n\x07\x63orners\x18\x06 \x03(\x0b\x32\x14.teachline.v1.Point2\x12\x14\n\x07measure\x18\x07 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_measure\"\x8b\x02\n\x0c\x46indResponse\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08\x66rame_id\x18\x02 \x01(\x04\x12*\n\x06origin\x18\x03 \x01(\x0b\x32\x1a.teachline.v1.ResultOrigin\x12$\n\x07matches\x18\x04 \x03(\x0b\x32\x13.teachline.v1.Match\x12\x11\n\tcut_short\x18\x05 \x01(\x08\x12$\n\x06timing\x18\x06 \x01(\x0b\x32\x14.teachline.v1.Timing\x12\"\n\x05\x65rror\x18\x07 \x01(\x0b\x32\x13.teachline.v1.Error\x12&\n\x05\x66rame\x18\x08 \x01(\x0b\x32\x17.teachline.v1.FrameInfo*k\n\nSearchMode\x12\x1b\n\x17SEARCH_MODE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSEARCH_MODE_ALL\x10\x01\x12\x14\n\x10SEARCH_MODE_BEST\x10\x02\x12\x15\n\x11SEARCH_MODE_FIRST\x10\x03\x32\xb2\x07\n\rSearchService\x12=\n\x04\x46ind\x12\x19.teachline.v1.FindRequest\x1a\x1a.teachline.v1.FindResponse\x12M\n\nFindStream\x12\x1f.teachline.v1.FindStreamRequest\x1a\x1a.teachline.v1.FindResponse(\x01\x30\x01\x12=\n\x04Read\x12\x19.teachline.v1.ReadRequest\x1a\x1a.teachline.v1.ReadResponse\x12M\n\nReadStream\x12\x1f.teachline.v1.ReadStreamRequest\x1a\x1a.teachline.v1.ReadResponse(\x01\x30\x01\x12I\n\tWatchFind\x12\x1e.teachline.v1.WatchFindRequest\x1a\x1a.teachline.v1.FindResponse0\x01\x12I\n\tWatchRead\x12\x1e.teachline.v1.WatchReadRequest\x1a\x1a.teachline.v1.ReadResponse0\x01\x12I\n\x08\x43lassify\x12\x1d.teachline.v1.ClassifyRequest\x1a\x1e.teachline.v1.ClassifyResponse\x12Y\n\x0e\x43lassifyStream\x12#.teachline.v1.ClassifyStreamRequest\x1a\x1e.teachline.v1.ClassifyResponse(\x01\x30\x01\x12U\n\rWatchClassify\x12\".teachline.v1.WatchClassifyRequest\x1a\x1e.teachline.v1.ClassifyResponse0\x01\x12\x46\n\x07Regress\x12\x1c.teachline.v1.RegressRequest\x1a\x1d.teachline.v1.RegressResponse\x12V\n\rRegressStream\x12\".teachline.v1.RegressStreamRequest\x1a\x1d.teachline.v1.RegressResponse(\x01\x30\x01\x12R\n\x0cWatchRegress\x12!.teachline.v1.WatchRegressRequest\x1a\x1d.teachline.v1.RegressResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,20 +43,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FINDREQUEST_PARAMETERSENTRY']._loaded_options = None
   _globals['_FINDREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_SEARCHMODE']._serialized_start=1369
-  _globals['_SEARCHMODE']._serialized_end=1476
-  _globals['_FINDREQUEST']._serialized_start=261
-  _globals['_FINDREQUEST']._serialized_end=673
-  _globals['_FINDREQUEST_PARAMETERSENTRY']._serialized_start=580
-  _globals['_FINDREQUEST_PARAMETERSENTRY']._serialized_end=659
-  _globals['_FINDSTREAMREQUEST']._serialized_start=675
-  _globals['_FINDSTREAMREQUEST']._serialized_end=784
-  _globals['_WATCHFINDREQUEST']._serialized_start=786
-  _globals['_WATCHFINDREQUEST']._serialized_end=910
-  _globals['_MATCH']._serialized_start=913
-  _globals['_MATCH']._serialized_end=1097
-  _globals['_FINDRESPONSE']._serialized_start=1100
-  _globals['_FINDRESPONSE']._serialized_end=1367
-  _globals['_SEARCHSERVICE']._serialized_start=1479
-  _globals['_SEARCHSERVICE']._serialized_end=1928
+  _globals['_SEARCHMODE']._serialized_start=1426
+  _globals['_SEARCHMODE']._serialized_end=1533
+  _globals['_FINDREQUEST']._serialized_start=318
+  _globals['_FINDREQUEST']._serialized_end=730
+  _globals['_FINDREQUEST_PARAMETERSENTRY']._serialized_start=637
+  _globals['_FINDREQUEST_PARAMETERSENTRY']._serialized_end=716
+  _globals['_FINDSTREAMREQUEST']._serialized_start=732
+  _globals['_FINDSTREAMREQUEST']._serialized_end=841
+  _globals['_WATCHFINDREQUEST']._serialized_start=843
+  _globals['_WATCHFINDREQUEST']._serialized_end=967
+  _globals['_MATCH']._serialized_start=970
+  _globals['_MATCH']._serialized_end=1154
+  _globals['_FINDRESPONSE']._serialized_start=1157
+  _globals['_FINDRESPONSE']._serialized_end=1424
+  _globals['_SEARCHSERVICE']._serialized_start=1536
+  _globals['_SEARCHSERVICE']._serialized_end=2482
 # @@protoc_insertion_point(module_scope)

@@ -3,7 +3,9 @@
 import grpc
 import warnings
 
+from teachline.v1 import classify_pb2 as teachline_dot_v1_dot_classify__pb2
 from teachline.v1 import read_pb2 as teachline_dot_v1_dot_read__pb2
+from teachline.v1 import regress_pb2 as teachline_dot_v1_dot_regress__pb2
 from teachline.v1 import search_pb2 as teachline_dot_v1_dot_search__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -66,6 +68,36 @@ class SearchServiceStub:
                 request_serializer=teachline_dot_v1_dot_read__pb2.WatchReadRequest.SerializeToString,
                 response_deserializer=teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
                 _registered_method=True)
+        self.Classify = channel.unary_unary(
+                '/teachline.v1.SearchService/Classify',
+                request_serializer=teachline_dot_v1_dot_classify__pb2.ClassifyRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_classify__pb2.ClassifyResponse.FromString,
+                _registered_method=True)
+        self.ClassifyStream = channel.stream_stream(
+                '/teachline.v1.SearchService/ClassifyStream',
+                request_serializer=teachline_dot_v1_dot_classify__pb2.ClassifyStreamRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_classify__pb2.ClassifyResponse.FromString,
+                _registered_method=True)
+        self.WatchClassify = channel.unary_stream(
+                '/teachline.v1.SearchService/WatchClassify',
+                request_serializer=teachline_dot_v1_dot_classify__pb2.WatchClassifyRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_classify__pb2.ClassifyResponse.FromString,
+                _registered_method=True)
+        self.Regress = channel.unary_unary(
+                '/teachline.v1.SearchService/Regress',
+                request_serializer=teachline_dot_v1_dot_regress__pb2.RegressRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_regress__pb2.RegressResponse.FromString,
+                _registered_method=True)
+        self.RegressStream = channel.stream_stream(
+                '/teachline.v1.SearchService/RegressStream',
+                request_serializer=teachline_dot_v1_dot_regress__pb2.RegressStreamRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_regress__pb2.RegressResponse.FromString,
+                _registered_method=True)
+        self.WatchRegress = channel.unary_stream(
+                '/teachline.v1.SearchService/WatchRegress',
+                request_serializer=teachline_dot_v1_dot_regress__pb2.WatchRegressRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_regress__pb2.RegressResponse.FromString,
+                _registered_method=True)
 
 
 class SearchServiceServicer:
@@ -117,6 +149,48 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Classify(self, request, context):
+        """Tells the class of one frame, or of places in it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClassifyStream(self, request_iterator, context):
+        """Classifies frame after frame, as FindStream finds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchClassify(self, request, context):
+        """Classifies each frame of a source, as WatchFind finds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Regress(self, request, context):
+        """Estimates the vector label of one frame, or of places in it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RegressStream(self, request_iterator, context):
+        """Regresses frame after frame, as FindStream finds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchRegress(self, request, context):
+        """Regresses each frame of a source, as WatchFind finds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -149,6 +223,36 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.WatchRead,
                     request_deserializer=teachline_dot_v1_dot_read__pb2.WatchReadRequest.FromString,
                     response_serializer=teachline_dot_v1_dot_read__pb2.ReadResponse.SerializeToString,
+            ),
+            'Classify': grpc.unary_unary_rpc_method_handler(
+                    servicer.Classify,
+                    request_deserializer=teachline_dot_v1_dot_classify__pb2.ClassifyRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_classify__pb2.ClassifyResponse.SerializeToString,
+            ),
+            'ClassifyStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.ClassifyStream,
+                    request_deserializer=teachline_dot_v1_dot_classify__pb2.ClassifyStreamRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_classify__pb2.ClassifyResponse.SerializeToString,
+            ),
+            'WatchClassify': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchClassify,
+                    request_deserializer=teachline_dot_v1_dot_classify__pb2.WatchClassifyRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_classify__pb2.ClassifyResponse.SerializeToString,
+            ),
+            'Regress': grpc.unary_unary_rpc_method_handler(
+                    servicer.Regress,
+                    request_deserializer=teachline_dot_v1_dot_regress__pb2.RegressRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_regress__pb2.RegressResponse.SerializeToString,
+            ),
+            'RegressStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.RegressStream,
+                    request_deserializer=teachline_dot_v1_dot_regress__pb2.RegressStreamRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_regress__pb2.RegressResponse.SerializeToString,
+            ),
+            'WatchRegress': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchRegress,
+                    request_deserializer=teachline_dot_v1_dot_regress__pb2.WatchRegressRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_regress__pb2.RegressResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -314,6 +418,168 @@ class SearchService:
             '/teachline.v1.SearchService/WatchRead',
             teachline_dot_v1_dot_read__pb2.WatchReadRequest.SerializeToString,
             teachline_dot_v1_dot_read__pb2.ReadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Classify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.SearchService/Classify',
+            teachline_dot_v1_dot_classify__pb2.ClassifyRequest.SerializeToString,
+            teachline_dot_v1_dot_classify__pb2.ClassifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClassifyStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/teachline.v1.SearchService/ClassifyStream',
+            teachline_dot_v1_dot_classify__pb2.ClassifyStreamRequest.SerializeToString,
+            teachline_dot_v1_dot_classify__pb2.ClassifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchClassify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.SearchService/WatchClassify',
+            teachline_dot_v1_dot_classify__pb2.WatchClassifyRequest.SerializeToString,
+            teachline_dot_v1_dot_classify__pb2.ClassifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Regress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.SearchService/Regress',
+            teachline_dot_v1_dot_regress__pb2.RegressRequest.SerializeToString,
+            teachline_dot_v1_dot_regress__pb2.RegressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RegressStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/teachline.v1.SearchService/RegressStream',
+            teachline_dot_v1_dot_regress__pb2.RegressStreamRequest.SerializeToString,
+            teachline_dot_v1_dot_regress__pb2.RegressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchRegress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/teachline.v1.SearchService/WatchRegress',
+            teachline_dot_v1_dot_regress__pb2.WatchRegressRequest.SerializeToString,
+            teachline_dot_v1_dot_regress__pb2.RegressResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,7 +5,9 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from teachline.v1 import classify_pb2 as _classify_pb2
 from teachline.v1 import read_pb2 as _read_pb2
+from teachline.v1 import regress_pb2 as _regress_pb2
 from teachline.v1 import search_pb2 as _search_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -51,6 +53,18 @@ class SearchServiceStub:
     """
     WatchRead: _grpc.UnaryStreamMultiCallable[_read_pb2.WatchReadRequest, _read_pb2.ReadResponse]
     """Reads each frame of a source, as WatchFind finds."""
+    Classify: _grpc.UnaryUnaryMultiCallable[_classify_pb2.ClassifyRequest, _classify_pb2.ClassifyResponse]
+    """Tells the class of one frame, or of places in it."""
+    ClassifyStream: _grpc.StreamStreamMultiCallable[_classify_pb2.ClassifyStreamRequest, _classify_pb2.ClassifyResponse]
+    """Classifies frame after frame, as FindStream finds."""
+    WatchClassify: _grpc.UnaryStreamMultiCallable[_classify_pb2.WatchClassifyRequest, _classify_pb2.ClassifyResponse]
+    """Classifies each frame of a source, as WatchFind finds."""
+    Regress: _grpc.UnaryUnaryMultiCallable[_regress_pb2.RegressRequest, _regress_pb2.RegressResponse]
+    """Estimates the vector label of one frame, or of places in it."""
+    RegressStream: _grpc.StreamStreamMultiCallable[_regress_pb2.RegressStreamRequest, _regress_pb2.RegressResponse]
+    """Regresses frame after frame, as FindStream finds."""
+    WatchRegress: _grpc.UnaryStreamMultiCallable[_regress_pb2.WatchRegressRequest, _regress_pb2.RegressResponse]
+    """Regresses each frame of a source, as WatchFind finds."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
@@ -74,6 +88,18 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """
     WatchRead: _aio.UnaryStreamMultiCallable[_read_pb2.WatchReadRequest, _read_pb2.ReadResponse]  # type: ignore[assignment]
     """Reads each frame of a source, as WatchFind finds."""
+    Classify: _aio.UnaryUnaryMultiCallable[_classify_pb2.ClassifyRequest, _classify_pb2.ClassifyResponse]  # type: ignore[assignment]
+    """Tells the class of one frame, or of places in it."""
+    ClassifyStream: _aio.StreamStreamMultiCallable[_classify_pb2.ClassifyStreamRequest, _classify_pb2.ClassifyResponse]  # type: ignore[assignment]
+    """Classifies frame after frame, as FindStream finds."""
+    WatchClassify: _aio.UnaryStreamMultiCallable[_classify_pb2.WatchClassifyRequest, _classify_pb2.ClassifyResponse]  # type: ignore[assignment]
+    """Classifies each frame of a source, as WatchFind finds."""
+    Regress: _aio.UnaryUnaryMultiCallable[_regress_pb2.RegressRequest, _regress_pb2.RegressResponse]  # type: ignore[assignment]
+    """Estimates the vector label of one frame, or of places in it."""
+    RegressStream: _aio.StreamStreamMultiCallable[_regress_pb2.RegressStreamRequest, _regress_pb2.RegressResponse]  # type: ignore[assignment]
+    """Regresses frame after frame, as FindStream finds."""
+    WatchRegress: _aio.UnaryStreamMultiCallable[_regress_pb2.WatchRegressRequest, _regress_pb2.RegressResponse]  # type: ignore[assignment]
+    """Regresses each frame of a source, as WatchFind finds."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     """Answers frames with what a classifier sees in them."""
@@ -130,5 +156,53 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_read_pb2.ReadResponse], _abc.AsyncIterator[_read_pb2.ReadResponse]]:
         """Reads each frame of a source, as WatchFind finds."""
+
+    @_abc_1.abstractmethod
+    def Classify(
+        self,
+        request: _classify_pb2.ClassifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_classify_pb2.ClassifyResponse, _abc.Awaitable[_classify_pb2.ClassifyResponse]]:
+        """Tells the class of one frame, or of places in it."""
+
+    @_abc_1.abstractmethod
+    def ClassifyStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_classify_pb2.ClassifyStreamRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_classify_pb2.ClassifyResponse], _abc.AsyncIterator[_classify_pb2.ClassifyResponse]]:
+        """Classifies frame after frame, as FindStream finds."""
+
+    @_abc_1.abstractmethod
+    def WatchClassify(
+        self,
+        request: _classify_pb2.WatchClassifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_classify_pb2.ClassifyResponse], _abc.AsyncIterator[_classify_pb2.ClassifyResponse]]:
+        """Classifies each frame of a source, as WatchFind finds."""
+
+    @_abc_1.abstractmethod
+    def Regress(
+        self,
+        request: _regress_pb2.RegressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_regress_pb2.RegressResponse, _abc.Awaitable[_regress_pb2.RegressResponse]]:
+        """Estimates the vector label of one frame, or of places in it."""
+
+    @_abc_1.abstractmethod
+    def RegressStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_regress_pb2.RegressStreamRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_regress_pb2.RegressResponse], _abc.AsyncIterator[_regress_pb2.RegressResponse]]:
+        """Regresses frame after frame, as FindStream finds."""
+
+    @_abc_1.abstractmethod
+    def WatchRegress(
+        self,
+        request: _regress_pb2.WatchRegressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_regress_pb2.RegressResponse], _abc.AsyncIterator[_regress_pb2.RegressResponse]]:
+        """Regresses each frame of a source, as WatchFind finds."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

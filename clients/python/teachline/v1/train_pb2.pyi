@@ -230,6 +230,7 @@ class Instance(_message.Message):
     IMAGE_ID_FIELD_NUMBER: _builtins.int
     POSE_FIELD_NUMBER: _builtins.int
     FIT_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Assigned by the server."""
     model_id: _builtins.int
@@ -242,6 +243,10 @@ class Instance(_message.Message):
     def pose(self) -> _geometry_pb2.Pose2:
         """Where the model's reference point lies, and how the model is turned and scaled about it."""
 
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its vector label, which regression learns: up to 64 finite numbers. Mostly empty."""
+
     def __init__(
         self,
         *,
@@ -250,10 +255,11 @@ class Instance(_message.Message):
         image_id: _builtins.int = ...,
         pose: _geometry_pb2.Pose2 | None = ...,
         fit: _builtins.float | None = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "fit", b"fit", "pose", b"pose"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "fit", b"fit", "id", b"id", "image_id", b"image_id", "model_id", b"model_id", "pose", b"pose"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "fit", b"fit", "id", b"id", "image_id", b"image_id", "model_id", b"model_id", "pose", b"pose", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fit: _TypeAlias = _typing.Literal["fit"]  # noqa: Y015
     _WhichOneofArgType__fit: _TypeAlias = _typing.Literal["_fit", b"_fit"]  # noqa: Y015
@@ -495,6 +501,7 @@ class ImportImagesRequest(_message.Message):
     LABEL_FIELD_NUMBER: _builtins.int
     MASK_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set. Read from the first message only."""
     name: _builtins.str
@@ -513,6 +520,10 @@ class ImportImagesRequest(_message.Message):
     def mask(self) -> _image_pb2.ImageInput:
         """Don't-care mask of the picture's size: pixels that are not 0 are ignored. Unset means none."""
 
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The vector label of the whole picture, if any. With it, an empty `label` means "part"."""
+
     def __init__(
         self,
         *,
@@ -522,10 +533,11 @@ class ImportImagesRequest(_message.Message):
         label: _builtins.str = ...,
         mask: _image_pb2.ImageInput | None = ...,
         last: _builtins.bool = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "mask", b"mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "label", b"label", "last", b"last", "mask", b"mask", "name", b"name", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "label", b"label", "last", b"last", "mask", b"mask", "name", b"name", "training_set", b"training_set", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -899,6 +911,7 @@ class CreateModelRequest(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     REFERENCE_POINT_FIELD_NUMBER: _builtins.int
     MASK_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     label: _builtins.str
@@ -917,6 +930,10 @@ class CreateModelRequest(_message.Message):
     def mask(self) -> _image_pb2.ImageInput:
         """Don't-care mask of the window's size: pixels that are not 0 are ignored. Unset means none."""
 
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The vector label of its first instance, if any."""
+
     def __init__(
         self,
         *,
@@ -926,10 +943,11 @@ class CreateModelRequest(_message.Message):
         window: _geometry_pb2.Rect | None = ...,
         reference_point: _geometry_pb2.Point2 | None = ...,
         mask: _image_pb2.ImageInput | None = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["mask", b"mask", "reference_point", b"reference_point", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_id", b"image_id", "label", b"label", "mask", b"mask", "reference_point", b"reference_point", "training_set", b"training_set", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_id", b"image_id", "label", b"label", "mask", b"mask", "reference_point", b"reference_point", "training_set", b"training_set", "values", b"values", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1122,6 +1140,7 @@ class CreateInstanceRequest(_message.Message):
     IMAGE_ID_FIELD_NUMBER: _builtins.int
     POSE_FIELD_NUMBER: _builtins.int
     SNAP_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     model_id: _builtins.int
@@ -1136,6 +1155,10 @@ class CreateInstanceRequest(_message.Message):
     def snap(self) -> _teaching_aids_pb2.Snap:
         """When set, the position is only roughly right, and moves to the best fit nearby."""
 
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its vector label, if any."""
+
     def __init__(
         self,
         *,
@@ -1144,10 +1167,11 @@ class CreateInstanceRequest(_message.Message):
         image_id: _builtins.int = ...,
         pose: _geometry_pb2.Pose2 | None = ...,
         snap: _teaching_aids_pb2.Snap | None = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose", "snap", b"snap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_id", b"image_id", "model_id", b"model_id", "pose", b"pose", "snap", b"snap", "training_set", b"training_set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_id", b"image_id", "model_id", b"model_id", "pose", b"pose", "snap", b"snap", "training_set", b"training_set", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1256,6 +1280,7 @@ class UpdateInstanceRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     MODEL_ID_FIELD_NUMBER: _builtins.int
     POSE_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     training_set: _builtins.str
     """Name of the training set."""
     id: _builtins.int
@@ -1264,11 +1289,15 @@ class UpdateInstanceRequest(_message.Message):
     """The model that it shows."""
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """The fields to change, at least one of: model_id, pose."""
+        """The fields to change, at least one of: model_id, pose, values."""
 
     @_builtins.property
     def pose(self) -> _geometry_pb2.Pose2:
         """Where the model's reference point lies, and how the model is turned and scaled about it."""
+
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its vector label. Empty removes it."""
 
     def __init__(
         self,
@@ -1278,10 +1307,11 @@ class UpdateInstanceRequest(_message.Message):
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         model_id: _builtins.int = ...,
         pose: _geometry_pb2.Pose2 | None = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "model_id", b"model_id", "pose", b"pose", "training_set", b"training_set", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "model_id", b"model_id", "pose", b"pose", "training_set", b"training_set", "update_mask", b"update_mask", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

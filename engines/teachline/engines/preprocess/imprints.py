@@ -124,5 +124,15 @@ class Imprint:
         return [*(pose.apply(*corner) for corner in self.outline), pose[:2]]
 
 
+def resting_pose(window: Window, pose: Pose, warp: Warp) -> Pose:
+    """Return the pose that counts as unturned: one marked along a ring or a slant, if upright."""
+
+    def tilt(candidate: Pose) -> tuple[bool, int]:
+        seen = Quad.forward(window, candidate, warp)
+        return not seen.is_upright, round(abs(seen.angle_deg) / 45)
+
+    return min([Pose(*pose[:2]), pose], key=tilt)
+
+
 def _degrees(direction: complex) -> float:
     return math.degrees(math.atan2(direction.imag, direction.real))

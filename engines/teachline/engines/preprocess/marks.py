@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from teachline.engines.contract import Task
 from teachline.engines.errors import InvalidPipelineError, UnusableSamplesError
 from teachline.engines.geometry import Point, Pose, Window
-from teachline.engines.preprocess.imprints import Imprint, Quad
+from teachline.engines.preprocess.imprints import Imprint, Quad, resting_pose
 from teachline.engines.preprocess.operator import Shape
 from teachline.engines.preprocess.pipeline import Pipeline, Processed
 from teachline.engines.preprocess.searches import searchable
@@ -29,6 +30,12 @@ class _CutOffError(Exception):
     """Its argument is the index of the picture."""
 
 
+class _Layout(NamedTuple):
+    size: tuple[int, int]
+    output_size: tuple[int, int]
+    warp: Warp
+
+
 class Carried(NamedTuple):
     """Samples as the engine sees them, the warp of each picture, and the imprint of each model."""
 
@@ -38,16 +45,22 @@ class Carried(NamedTuple):
     imprints: list[Imprint]
 
 
-def carry(samples: Samples, pipeline: Pipeline) -> Carried:
-    """Return samples after a pipeline. Their pictures are processed each time they are read."""
+def carry(samples: Samples, pipeline: Pipeline, tasks: Sequence[Task] = ()) -> Carried:
+    """Return samples after a pipeline. Their pictures are processed each time they are read.
+
+    If `tasks` judge whole pictures, a sample that is a whole picture becomes the whole output.
+    """
     images = LazyImages(len(samples.images), lambda n: _carry_image(samples.images[n], pipeline))
-    outputs = (_process(image, pipeline) for image in samples.images)
-    layouts = [(Shape.of(output.pixels), output.warp) for output in outputs]
-    warps = [warp for _, warp in layouts]
+    layouts = [_layout(image, pipeline) for image in samples.images]
+    warps = [one.warp for one in layouts]
     if not any(warps):
         return Carried(replace(samples, images=images), warps, [])
-    sizes, carried = [shape[:2] for shape, _ in layouts], []
+    sizes, carried = [one.output_size for one in layouts], []
+    keeps_whole = "classify" in tasks or "regress" in tasks
     for model in samples.models:
+        if keeps_whole and _is_whole(model, layouts):
+            carried.append(_carry_whole(model, layouts[model.instances[0].image]))
+            continue
         try:
             carried.append(_carry_model(model, warps, sizes))
         except _CutOffError as error:
@@ -59,18 +72,33 @@ def carry(samples: Samples, pipeline: Pipeline) -> Carried:
     return Carried(replace(samples, images=images, models=models), warps, imprints)
 
 
+def _layout(image: SampleImage, pipeline: Pipeline) -> _Layout:
+    pixels, warp = _process(image, pipeline)
+    return _Layout(Shape.of(image.pixels)[:2], Shape.of(pixels)[:2], warp)
+
+
+def _is_whole(model: SampleModel, layouts: Sequence[_Layout]) -> bool:
+    size, at_rest = (model.window.width, model.window.height), Pose(*model.window.reference)
+    return all(one.pose == at_rest and layouts[one.image].size == size for one in model.instances)
+
+
+def _carry_whole(model: SampleModel, layout: _Layout) -> tuple[SampleModel, Imprint]:
+    seen = Quad.forward(model.window, model.instances[0].pose, layout.warp)
+    window = Window(*layout.output_size, seen.reference)
+    instances = [replace(one, pose=Pose(*seen.reference)) for one in model.instances]
+    mask = model.mask
+    if mask is not None:
+        mask = _sampled(mask, layout.warp.back(pixel_grid(*layout.output_size)))
+    imprint = replace(Imprint.of(model.label, model.window, seen), learned=window)
+    return SampleModel(model.label, window, instances, mask), imprint
+
+
 def _carry_model(
     model: SampleModel, warps: Sequence[Warp], sizes: Sequence[tuple[int, int]]
 ) -> tuple[SampleModel, Imprint]:
     first = model.instances[0]
     warp = warps[first.image]
-
-    def tilt(pose: Pose) -> tuple[bool, int]:
-        seen = Quad.forward(model.window, pose, warp)
-        return not seen.is_upright, round(abs(seen.angle_deg) / 45)
-
-    # A window that was marked along a ring or a slant is meant to come out upright.
-    at_rest = min([Pose(*first.pose[:2]), first.pose], key=tilt)
+    at_rest = resting_pose(model.window, first.pose, warp)
     seen = Quad.forward(model.window, at_rest, warp)
     imprint = Imprint.of(model.label, model.window, seen)
     instances = [

@@ -9,12 +9,15 @@ from typing import Any, cast
 import numpy as np
 
 from teachline.engines.contract import (
+    Classified,
     FindQuery,
     Found,
     Match,
     Model,
+    PlacesQuery,
     Reading,
     ReadQuery,
+    Regressed,
     Token,
 )
 from teachline.engines.errors import InvalidPipelineError
@@ -23,6 +26,7 @@ from teachline.engines.options import Options, Values, option
 from teachline.engines.preprocess.imprints import Imprint, Quad
 from teachline.engines.preprocess.operator import RICH_COLOR, Shape
 from teachline.engines.preprocess.pipeline import Pipeline, Processed
+from teachline.engines.preprocess.places import query_forward
 from teachline.engines.preprocess.warps import Points, Warp
 from teachline.engines.samples import Image
 from teachline.engines.selection import select, without_overlaps
@@ -55,6 +59,8 @@ class Piped:
         is_enlarged = not all(Quad(np.array(one.outline), ORIGIN).is_upright for one in imprints)
         self._max_overlap = options.get("max_overlap") if is_enlarged else None
         self._model = model
+        # Places cross by a turn and a scale, which are the same for all models.
+        self._any_imprint = imprints[0] if imprints else None
         self._pipeline = pipeline
         self._imprints = defaultdict[str, list[Imprint]](list)
         for imprint in imprints:
@@ -87,6 +93,14 @@ class Piped:
     def read(self, image: Image, query: ReadQuery) -> Reading:
         """See `Reader`."""
         return read(self._model, self._pipeline.run(image), query, self._imprints)
+
+    def classify(self, image: Image, query: PlacesQuery) -> Classified:
+        """See `Classifier`."""
+        return classify(self._model, self._pipeline.run(image), query, self._any_imprint)
+
+    def regress(self, image: Image, query: PlacesQuery) -> Regressed:
+        """See `Regressor`."""
+        return regress(self._model, self._pipeline.run(image), query, self._any_imprint)
 
 
 Imprints = dict[str, list[Imprint]]
@@ -128,6 +142,22 @@ def read(
     begun = (_begun_in(query.region, token, warp) for token in reading.tokens)
     tokens = [_token_back(token, warp) for token in begun if token.characters]
     return Reading(tokens[: query.max_results], reading.cut_short)
+
+
+def classify(
+    model: Any, seen: Processed, query: PlacesQuery, imprint: Imprint | None = None
+) -> Classified:
+    """Classify places that are given in the input."""
+    pixels, warp = searchable(seen)
+    return cast(Classified, model.classify(pixels, query_forward(query, warp, imprint)))
+
+
+def regress(
+    model: Any, seen: Processed, query: PlacesQuery, imprint: Imprint | None = None
+) -> Regressed:
+    """Regress places that are given in the input."""
+    pixels, warp = searchable(seen)
+    return cast(Regressed, model.regress(pixels, query_forward(query, warp, imprint)))
 
 
 def region_forward(region: Region, warp: Warp, output: Shape) -> Region | None:

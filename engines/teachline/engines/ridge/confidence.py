@@ -15,7 +15,7 @@ from teachline.engines.tikhonov import Indexes, Matrix
 _NONE_SHARE = 0.5
 # A best score of this share of a typical one is never rejected by default, if no other rivals it.
 _SURE_SHARE = 0.8
-_MOST_REJECTED = 0.04
+_MOST_REJECTED = 0.03
 LEAST_MIN_SCORE = 0.5
 # Confidence falls to 0 between these multiples of the distance that examples keep within.
 _FAMILIAR, _STRANGE = 1.2, 1.6

@@ -1,6 +1,5 @@
 """What the samples' labels and windows say, without a look at any picture."""
 
-import math
 import statistics
 from collections.abc import Sequence
 
@@ -10,12 +9,10 @@ from teachline.engines.errors import UnusableSamplesError
 from teachline.engines.geometry import Point, Window
 from teachline.engines.retina import as_planes
 from teachline.engines.ridge.options import RidgeOptions
-from teachline.engines.samples import MOST_VALUES, Image, Samples
+from teachline.engines.samples import LARGEST_VALUE, MOST_VALUES, Image, Samples
 
 MOST_CLASSES = 2000
 MOST_PAIRED_CLASSES = 128
-# Squares of values must not overflow.
-_LARGEST_VALUE = 1e30
 NOTHING_IGNORED = as_planes(np.zeros((1, 1), np.uint8))[:0]
 
 
@@ -61,8 +58,8 @@ def _check_values(samples: Samples) -> None:
                 f"has {len(values)} values, and the first sample has {size}. All need the same "
                 f"number, from 1 to {MOST_VALUES}"
             )
-        elif not all(math.isfinite(value) and abs(value) < _LARGEST_VALUE for value in values):
-            fault = f"has a value that is not a finite number below {_LARGEST_VALUE:g}. Correct it"
+        elif not all(abs(value) < LARGEST_VALUE for value in values):
+            fault = f"has a value that is not a finite number below {LARGEST_VALUE:g}. Correct it"
         else:
             continue
         name = samples.name_of(instance.image)

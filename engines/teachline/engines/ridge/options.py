@@ -20,7 +20,7 @@ class RidgeOptions(Options):
     min_score: float | None = option(
         None,
         "A result of less confidence is rejected. By default what rejects doubtful samples, but "
-        "at most 4 % of those left out, and never below 0.5.",
+        "at most 3 % of those left out, and never below 0.5.",
         minimum=0,
         maximum=1,
         per_request=True,
@@ -83,7 +83,9 @@ class RidgeOptions(Options):
         minimum=16,
         maximum=MOST_CENTERS,
     )
-    seed: int = option(0, "Seeds the copies and the choice of centres.", minimum=0)
+    seed: int = option(
+        0, "Seeds the copies and the choice of centres.", minimum=0, maximum=2**31 - 1
+    )
 
     @field_validator("code")
     @classmethod

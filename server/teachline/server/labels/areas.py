@@ -76,7 +76,8 @@ def exported(instance: InstanceRecord, model: ModelRecord, picture: PictureRecor
     corners = [(round(x + 0.5, 2), round(y + 0.5, 2)) for x, y in model.window.corners(pose)]
     is_large = min(model.width, model.height) * pose.scale >= _SMALLEST_OUTLINE
     box = Box.of_size(*_rounded(Box.around(corners), picture))
-    return Shape(model.label, box, [corners] if pose.angle_deg % 90 and is_large else [])
+    polygons = [corners] if pose.angle_deg % 90 and is_large else []
+    return Shape(model.label, box, polygons, values=instance.values)
 
 
 def same_outline(shape: Shape, original: Shape) -> bool:

@@ -3,14 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
+from teachline.engines.samples import UNNAMED_CLASS
 from teachline.server.errors import invalid_field
-from teachline.server.labels.documents import number
+from teachline.server.labels.documents import label_value, number
 from teachline.server.labels.names import BACKGROUND, is_picture_name
 from teachline.server.labels.shapes import Box, Labels, Picture, Shape, Written, within
 from teachline.server.labels.tables import CLASS_HEADINGS, Table, cell
+from teachline.server.labels.vectors import value_columns
 
 PICTURE_FOLDER = "images"
 _WIDTH, _HEIGHT = ("width", "w", "bboxwidth"), ("height", "h", "bboxheight")
@@ -24,8 +27,10 @@ _FORMULA = re.compile(r"'*[=+\-@]")
 
 
 class _Columns(NamedTuple):
-    label: int
+    # None in a table that has values only.
+    label: int | None
     # Empty where the table has none.
+    values: list[int]
     box: list[int]
     picture_size: list[int]
     box_has_size: bool
@@ -48,7 +53,7 @@ def read(table: Table) -> Labels:
             picture = pictures.setdefault(path, Picture(path))
             if size := _numbers(table, cells, columns.picture_size):
                 picture.width, picture.height = map(round, size)
-            if shape := _shape(table, cells, columns):
+            if shape := _shape_with_values(table, cells, columns):
                 if shape.box is None and picture.shapes:
                     raise invalid_field(f"{path} is listed twice, but can have only one class.")
                 picture.shapes.append(shape)
@@ -59,31 +64,37 @@ def write(labels: Labels) -> Iterator[Written]:
     """Yield the table. A picture without objects has a row without class and box."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"])
+    size = max(
+        (len(one.values or ()) for each in labels.pictures for one in each.shapes), default=0
+    )
+    headings = ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"]
+    writer.writerow(headings + [f"value{index + 1}" for index in range(size)])
     for picture in labels.pictures:
         start = [f"{PICTURE_FOLDER}/{picture.path}", picture.width, picture.height]
         for shape in picture.shapes:
             guard = "'" if _FORMULA.match(shape.label) else ""
-            writer.writerow([*start, guard + shape.label, *(shape.box or ())])
+            values = [*(shape.values or ()), *[""] * size][:size]
+            writer.writerow([*start, guard + shape.label, *(shape.box or ()), *values])
         if not picture.shapes:
-            writer.writerow([*start, *[""] * 5])
+            writer.writerow([*start, *[""] * (5 + size)])
     # Without the byte order mark, Excel takes it for the machine's code page.
     yield "labels.csv", text.getvalue().encode("utf-8-sig")
 
 
 def _columns(table: Table) -> _Columns:
-    label = table.value_column(table.columns(CLASS_HEADINGS), "label")
+    named, values = table.columns(CLASS_HEADINGS), value_columns(table)
+    label = table.value_column(named, "label") if named or not values else None
     edges, size = _all_of(table, *_CORNER, *_FAR_CORNER), _all_of(table, _WIDTH, _HEIGHT)
     sized = [] if edges else _all_of(table, *_CORNER, _WIDTH, _HEIGHT)
     _, first = table.rows[0]
-    numeric = sum(bool(re.fullmatch(r"-?[\d.,]+", one)) for one in first) - len(size)
+    numeric = sum(bool(re.fullmatch(r"-?[\d.,]+", one)) for one in first) - len(size + values)
     if not (edges or sized) and (has_boxes(table) or numeric >= 4):
         raise invalid_field(
             "It seems to hold boxes; head their columns xmin, ymin, xmax, ymax or x, y, width, "
             "height."
         )
     picture_size = _all_of(table, *_PICTURE_SIZE) or ([] if sized else size)
-    return _Columns(label, edges or sized, picture_size, box_has_size=bool(sized))
+    return _Columns(label, values, edges or sized, picture_size, box_has_size=bool(sized))
 
 
 def _all_of(table: Table, *wanted: tuple[str, ...]) -> list[int]:
@@ -98,8 +109,19 @@ def _all_of(table: Table, *wanted: tuple[str, ...]) -> list[int]:
     return [columns[0] for columns in found]
 
 
-def _shape(table: Table, cells: list[str], columns: _Columns) -> Shape | None:
-    label = cell(cells, columns.label)
+def _shape_with_values(table: Table, cells: list[str], columns: _Columns) -> Shape | None:
+    filled = list(columns.values)
+    while filled and not cell(cells, filled[-1]):
+        filled.pop()
+    values = tuple(_numbers(table, cells, filled, label_value))
+    if columns.label is None and not (values or columns.box):
+        raise invalid_field("It has no values; write them, or remove the row.")
+    label = "" if columns.label is None else cell(cells, columns.label)
+    shape = _shape(table, cells, columns, label or (UNNAMED_CLASS if values else ""))
+    return replace(shape, values=values) if shape and columns.values else shape
+
+
+def _shape(table: Table, cells: list[str], columns: _Columns, label: str) -> Shape | None:
     if _FORMULA.match(label):
         label = label.removeprefix("'")
     if values := _numbers(table, cells, columns.box):
@@ -115,7 +137,9 @@ def _shape(table: Table, cells: list[str], columns: _Columns) -> Shape | None:
     return Shape(label)
 
 
-def _numbers(table: Table, cells: list[str], columns: list[int]) -> list[float]:
+def _numbers(
+    table: Table, cells: list[str], columns: list[int], parse: Callable[[str, str], float] = number
+) -> list[float]:
     """Return the numbers in some columns, or none if they are all empty."""
     texts = {table.headings[column]: cell(cells, column) for column in columns}
     if not any(texts.values()):
@@ -128,4 +152,4 @@ def _numbers(table: Table, cells: list[str], columns: list[int]) -> list[float]:
                 f'{heading} is "{text}", which may be thousands or a fraction; write it without '
                 "grouping, or with another number of decimals."
             )
-    return [number(text.replace(",", "."), heading) for heading, text in texts.items()]
+    return [parse(text.replace(",", "."), heading) for heading, text in texts.items()]

@@ -11,6 +11,7 @@ from xml.parsers import expat
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from teachline.engines.samples import LARGEST_VALUE
 from teachline.server.errors import invalid_field
 from teachline.server.labels.shapes import FARTHEST
 
@@ -77,6 +78,15 @@ def parse_xml(content: bytes) -> Element:
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise invalid_field(f"It is not valid XML in the encoding it states: {error}.") from None
     return builder.close()
+
+
+def label_value(text: str, name: str) -> float:
+    """Return a number of a vector label."""
+    if not (_NUMBER.fullmatch(text) and abs(float(text)) < LARGEST_VALUE):
+        raise invalid_field(
+            f'{name} must be a finite number below {LARGEST_VALUE:g}, but is "{text}".'
+        )
+    return float(text)
 
 
 def number(text: str, name: str) -> float:

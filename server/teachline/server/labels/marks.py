@@ -66,7 +66,9 @@ class Marker:
                     same_class = any_class or original.label == shape.label
                     if same_class and areas.same_outline(shape, original):
                         model = self._labelled(instance.model, shape.label)
-                        picture.instances.append(instance.model_copy(update={"model": model}))
+                        values = instance.values if shape.values is None else shape.values
+                        edits = {"model": model, "values": values}
+                        picture.instances.append(instance.model_copy(update=edits))
                         del waiting[block][index]
                         break
                 else:
@@ -99,7 +101,8 @@ class Marker:
             if mask_png is None:
                 self.plain.add(index)
         x, y = self.models[index].window.reference
-        return InstanceRecord(model=index, pose=(block.x + x, block.y + y, 0, 1), rank=_LAST_RANK)
+        pose = (block.x + x, block.y + y, 0, 1)
+        return InstanceRecord(model=index, pose=pose, rank=_LAST_RANK, values=shape.values)
 
 
 def _mask(

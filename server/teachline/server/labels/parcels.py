@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from teachline.engines.geometry import Point, Window
+from teachline.engines.samples import LARGEST_VALUE, MOST_VALUES
 from teachline.server.images import CHUNK_BYTES
 
 SIDE_FILE = "teachline.json"
@@ -17,6 +18,7 @@ _Offset = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 _Place = Annotated[float, Field(ge=-1e12, le=1e12)]
 _Angle = Annotated[float, Field(gt=-180, le=180)]
 _Scale = Annotated[float, Field(ge=1e-3, le=1e3)]
+_Value = Annotated[float, Field(gt=-LARGEST_VALUE, lt=LARGEST_VALUE)]
 _RECORDS_PER_LINE = 100
 
 
@@ -82,6 +84,7 @@ class InstanceRecord(_Record):
     model: _Count
     pose: tuple[_Place, _Place, _Angle, _Scale]
     rank: _Count
+    values: Annotated[tuple[_Value, ...], Field(max_length=MOST_VALUES)] | None = None
     # The cut-out that stands for it in class folders.
     crop: Fingerprint | None = None
 

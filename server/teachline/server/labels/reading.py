@@ -15,6 +15,7 @@ from teachline.server.labels.parcels import SIDE_FILE, Contents, Format, NamedPi
 from teachline.server.labels.shapes import Labels, Picture, within
 from teachline.server.labels.tables import CLASS_HEADINGS, TEXT_HEADINGS, Table, read_table
 from teachline.server.labels.uploading import LONGEST_NAME, is_label_name
+from teachline.server.labels.vectors import numbering_lone_value, value_columns
 
 # What tells a damaged label file from a note, once the zeros of UTF-16 are gone.
 _LABEL_WORDS = re.compile(
@@ -22,7 +23,8 @@ _LABEL_WORDS = re.compile(
     re.IGNORECASE,
 )
 _TABLE_WORDS = re.compile(
-    rb"\b(x_?min|(labels?|class|category)(_?name)?|text|code|truth|transcription)\b", re.IGNORECASE
+    rb"\b(x_?min|(labels?|class|category)(_?name)?|value[ _]?1|text|code|truth|transcription)\b",
+    re.IGNORECASE,
 )
 _LONGEST_TEXT = 4096
 Reader = tuple[Format, Callable[[], Labels]]
@@ -132,8 +134,10 @@ def _reader(
             return "labelme", partial(labelme.read, document, spool)
         return None
     table = read_table(content)
+    if wanted is None and not csv_labels.has_boxes(table):
+        table = numbering_lone_value(table, whole_folder=whole_folder)
     if whole_folder and wanted != "lines":
-        if table.columns(CLASS_HEADINGS) or csv_labels.has_boxes(table):
+        if table.columns(CLASS_HEADINGS) or csv_labels.has_boxes(table) or _has_values(table):
             return "csv", partial(csv_labels.read, table)
         return ("lines", partial(lines.read, table)) if table.columns(TEXT_HEADINGS) else None
     if (wanted or _table_format(table)) == "lines":
@@ -141,15 +145,19 @@ def _reader(
     return "csv", partial(csv_labels.read, table)
 
 
+def _has_values(table: Table) -> bool:
+    return not table.columns(TEXT_HEADINGS) and bool(value_columns(table))
+
+
 def _table_format(table: Table) -> Format:
     has_class, has_text = bool(table.columns(CLASS_HEADINGS)), bool(table.columns(TEXT_HEADINGS))
-    if csv_labels.has_boxes(table) or (has_class and not has_text):
+    if csv_labels.has_boxes(table) or (has_class and not has_text) or _has_values(table):
         return "csv"
     if has_text and not has_class:
         return "lines"
     raise invalid_field(
-        'It is not clear whether it lists classes or lines of text. Head one column either "label" '
-        'or "text", or give the format.'
+        "It is not clear whether it lists classes, values or lines of text. Head one column either "
+        '"label" or "text", or those of numbers "value1", "value2" and so on; or give the format.'
     )
 
 

@@ -62,6 +62,8 @@ class Shape:
     runs: Sequence[int] = ()
     # It is neither a sample nor a counter-example.
     ignored: bool = False
+    # Its vector label. None where the file has no place for one.
+    values: tuple[float, ...] | None = None
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Answers the teaching aids' calls from one child process, which stays for the next click."""
 
 import unicodedata
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from teachline.engines.errors import UnusableSamplesError
@@ -53,7 +53,9 @@ class Assistant:
                 raise UnusableSamplesError("The model has no instance to fit to; add one exactly.")
             return SnapOrder(snapshot=snapshot, pose=pose, **settings)
 
-        return (await self._add(request, order, replacing=False)).instances[0]
+        return (await self._add(request, order, replacing=False, values=request.values)).instances[
+            0
+        ]
 
     async def suggest(self, request: pb.SuggestInstancesRequest) -> pb.SuggestInstancesResponse:
         """See SuggestInstances."""
@@ -124,10 +126,13 @@ class Assistant:
         order: Callable[[Database, Snapshot], AidOrder],
         *,
         replacing: bool,
+        values: Sequence[float] = (),
     ) -> AddedInstances:
         place = request.training_set, request.image_id
         proposals = await self._propose(*place, order)
-        return await self._store.run(marking.add_proposals, *place, proposals, replacing=replacing)
+        return await self._store.run(
+            marking.add_proposals, *place, proposals, replacing=replacing, values=values
+        )
 
     async def _propose(
         self, training_set: str, image_id: int, make: Callable[[Database, Snapshot], AidOrder]

@@ -6,6 +6,8 @@ import time
 from collections.abc import AsyncIterator
 from copy import copy
 
+from teachline.engines.contract import ChecksAhead
+from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.registry import get_engine
 from teachline.server import fields
 from teachline.server.classifiers.catalog import Catalog
@@ -14,7 +16,7 @@ from teachline.server.config import Settings
 from teachline.server.errors import ServiceError, busy, explain, invalid_field
 from teachline.server.learning.orders import COMPILING, LearnOrder, Progress
 from teachline.server.learning.process import run_in_child
-from teachline.server.learning.snapshot import take_snapshot
+from teachline.server.learning.snapshot import Snapshot, take_snapshot
 from teachline.server.pipelines.library import Library
 from teachline.server.sources.hub import Hub
 from teachline.server.store import jobs as records
@@ -156,6 +158,7 @@ class Jobs:
                 take_snapshot, request.training_set, self._store.files, with_meshes=with_meshes
             )
             try:
+                await asyncio.to_thread(_check_ahead, request, snapshot)
                 job.id = await self._store.run(records.insert_job, job)
             except Exception:
                 await self._store.let_go(snapshot.digests)
@@ -220,6 +223,19 @@ class Jobs:
             running.job.start_time.GetCurrentTime()
             running.announce()
             await run_in_child(order, running.advance, beside_cameras=self._hub.is_watched)
+
+
+def _check_ahead(request: learn_pb2.CreateLearnJobRequest, snapshot: Snapshot) -> None:
+    """Let an engine refuse what it can tell without reading a picture."""
+    engine = get_engine(request.engine)
+    options = engine.options.parse(fields.parameters(request.parameters))
+    if isinstance(engine, ChecksAhead):
+        try:
+            engine.check(snapshot.samples(), options)
+        except InvalidOptionsError:
+            # A pipeline may yet give the windows a size that the options fit.
+            if not request.pipeline or request.pictures_processed:
+                raise
 
 
 def _fail(job: LearnJob, error: ServiceError) -> None:

@@ -21,7 +21,7 @@ from teachline.engines.space.views import View
 from teachline.server import images
 from teachline.server.meshes.file import load_mesh
 from teachline.server.store.files import Files
-from teachline.server.store.instances import advance_of, pose_of, window_of
+from teachline.server.store.instances import advance_of, pose_of, values_of, window_of
 from teachline.server.store.mesh_views import views_of
 from teachline.server.store.meshes import mesh_rows
 from teachline.server.store.store import Database
@@ -65,6 +65,7 @@ class Snapshot(BaseModel):
     images: list[_Image]
     models: list[_Model]
     meshes: list[_Mesh] = []
+    empty_classes: list[str] = []
 
     @property
     def digests(self) -> list[str]:
@@ -90,8 +91,9 @@ class Snapshot(BaseModel):
             SampleModel(m.label, m.window, m.instances, m.mask(), m.advance) for m in self.models
         ]
         meshes = [SampleMesh(one.label, load_mesh(one.path), one.views) for one in self.meshes]
-        pictures = LazyImages(len(self.images), lambda n: self.images[n].decoded())
-        return Samples(pictures, models, meshes)
+        names = [image.name for image in self.images]
+        pictures = LazyImages(len(names), lambda n: self.images[n].decoded(), names)
+        return Samples(pictures, models, meshes, self.empty_classes)
 
 
 def take_snapshot(
@@ -132,7 +134,15 @@ def read_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
     index_of = {row["id"]: index for index, row in enumerate(pictures)}
     instances = defaultdict(list)
     for row in database.execute("SELECT * FROM instances WHERE set_id = ? ORDER BY id", in_set):
-        instances[row["model_id"]].append(SampleInstance(index_of[row["image_id"]], pose_of(row)))
+        instance = SampleInstance(index_of[row["image_id"]], pose_of(row), values_of(row))
+        instances[row["model_id"]].append(instance)
+    empty_classes = database.execute(
+        """SELECT label FROM classes c WHERE set_id = ?
+        AND NOT EXISTS (SELECT 1 FROM meshes WHERE class_id = c.id) AND NOT EXISTS
+        (SELECT 1 FROM models m JOIN instances ON model_id = m.id WHERE class_id = c.id)
+        ORDER BY label""",
+        in_set,
+    ).fetchall()
     models = database.execute(
         """SELECT models.*, label FROM models JOIN classes ON classes.id = class_id
         WHERE models.set_id = ? ORDER BY models.id""",
@@ -160,4 +170,5 @@ def read_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
             for row in models
             if row["id"] in instances
         ],
+        empty_classes=[row["label"] for row in empty_classes],
     )

@@ -95,7 +95,7 @@ def _learn(order: LearnOrder, reporter: _Reporter) -> None:
     options = engine.options.parse(order.parameters)
     samples, imprints = order.snapshot.samples(), list[Imprint]()
     if order.pipeline and not order.pictures_processed:
-        samples, _, imprints = carry(samples, order.pipeline.load())
+        samples, _, imprints = carry(samples, order.pipeline.load(), engine.tasks)
     state = engine.learn(samples, options, LearnContext(reporter.progress))
     reporter.progress(1.0, "Checking the classifier")
     # Loading it here also compiles what the server will need.

@@ -16,6 +16,8 @@ _log = logging.getLogger(__name__)
 _TASKS = {
     "find": classifier_pb2.TASK_FIND,
     "read": classifier_pb2.TASK_READ,
+    "classify": classifier_pb2.TASK_CLASSIFY,
+    "regress": classifier_pb2.TASK_REGRESS,
     "find3d": classifier_pb2.TASK_FIND3D,
 }
 Plugin = TypeVar("Plugin")

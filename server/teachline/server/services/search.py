@@ -5,9 +5,22 @@ from collections.abc import AsyncIterator
 from teachline.server.services.boundary import Context
 from teachline.server.services.search_calls import SearchCalls
 from teachline.server.tasks.find import FIND
+from teachline.server.tasks.places import CLASSIFY, REGRESS
 from teachline.server.tasks.read import READ
 from teachline.v1 import search_pb2_grpc
+from teachline.v1.classify_pb2 import (
+    ClassifyRequest,
+    ClassifyResponse,
+    ClassifyStreamRequest,
+    WatchClassifyRequest,
+)
 from teachline.v1.read_pb2 import ReadRequest, ReadResponse, ReadStreamRequest, WatchReadRequest
+from teachline.v1.regress_pb2 import (
+    RegressRequest,
+    RegressResponse,
+    RegressStreamRequest,
+    WatchRegressRequest,
+)
 from teachline.v1.search_pb2 import FindRequest, FindResponse, FindStreamRequest, WatchFindRequest
 
 
@@ -38,3 +51,29 @@ class SearchService(search_pb2_grpc.SearchServiceServicer):
 
     def WatchRead(self, request: WatchReadRequest, context: Context) -> AsyncIterator[ReadResponse]:
         return self._calls.watch(READ, request, context)
+
+    async def Classify(self, request: ClassifyRequest, context: Context) -> ClassifyResponse:
+        return await self._calls.call(CLASSIFY, request, context)
+
+    def ClassifyStream(
+        self, request_iterator: AsyncIterator[ClassifyStreamRequest], context: Context
+    ) -> AsyncIterator[ClassifyResponse]:
+        return self._calls.stream(CLASSIFY, request_iterator, context)
+
+    def WatchClassify(
+        self, request: WatchClassifyRequest, context: Context
+    ) -> AsyncIterator[ClassifyResponse]:
+        return self._calls.watch(CLASSIFY, request, context)
+
+    async def Regress(self, request: RegressRequest, context: Context) -> RegressResponse:
+        return await self._calls.call(REGRESS, request, context)
+
+    def RegressStream(
+        self, request_iterator: AsyncIterator[RegressStreamRequest], context: Context
+    ) -> AsyncIterator[RegressResponse]:
+        return self._calls.stream(REGRESS, request_iterator, context)
+
+    def WatchRegress(
+        self, request: WatchRegressRequest, context: Context
+    ) -> AsyncIterator[RegressResponse]:
+        return self._calls.watch(REGRESS, request, context)

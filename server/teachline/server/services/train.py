@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from google.protobuf.empty_pb2 import Empty
 
+from teachline.engines.samples import UNNAMED_CLASS
 from teachline.server import fields, images, uploads
 from teachline.server.errors import ServiceError, invalid_field
 from teachline.server.labels.exchange import Exchange
@@ -16,7 +17,7 @@ from teachline.server.services.meshes import MeshMethods
 from teachline.server.sources.hub import Hub
 from teachline.server.store import instances, marking, models, training_images, training_sets
 from teachline.server.store.store import Store
-from teachline.server.store.training_images import NewImage
+from teachline.server.store.training_images import LabelledImage, NewImage
 from teachline.v1 import labels_pb2, train_pb2_grpc
 from teachline.v1 import teaching_aids_pb2 as aids_pb
 from teachline.v1 import train_pb2 as pb
@@ -74,7 +75,7 @@ class TrainService(MeshMethods, train_pb2_grpc.TrainServiceServicer):
     async def ImportImages(
         self, request_iterator: AsyncIterator[pb.ImportImagesRequest], context: Context
     ) -> pb.ImportImagesResponse:
-        training_set, labelled = "", list[tuple[str, NewImage]]()
+        training_set, labelled = "", list[LabelledImage]()
         async with self._store.holding() as held:
             async for request in request_iterator:
                 if not labelled:
@@ -82,7 +83,10 @@ class TrainService(MeshMethods, train_pb2_grpc.TrainServiceServicer):
                     await self._store.run(training_sets.set_id, training_set)
                 try:
                     label = request.label and fields.name(request.label, "label")
-                    labelled.append((label, await self._write_image(request, held)))
+                    if values := fields.vector_label(request.values):
+                        label = label or UNNAMED_CLASS
+                    image = await self._write_image(request, held)
+                    labelled.append(LabelledImage(label, values, image))
                 except ServiceError as error:
                     name = request.name or f"image {len(labelled) + 1}"
                     raise ServiceError(

@@ -10,7 +10,13 @@ from teachline.server.labels.parcels import (
     StoredFile,
 )
 from teachline.server.store.files import Files
-from teachline.server.store.instances import advance_of, insert_instance, pose_of, window_of
+from teachline.server.store.instances import (
+    advance_of,
+    insert_instance,
+    pose_of,
+    values_of,
+    window_of,
+)
 from teachline.server.store.store import Database, Row
 from teachline.server.store.training_images import NewImage, insert_image
 from teachline.server.store.training_sets import edited_set_id, ensure_class, get_set, set_id
@@ -31,7 +37,8 @@ def hold_contents(database: Database, training_set: str, files: Files, held: lis
     index_of = {model_id: index for index, model_id in enumerate(models)}
     pictures = {image_id: _picture(row) for image_id, row in rows("images").items()}
     for rank, row in enumerate(rows("instances").values()):
-        instance = InstanceRecord(model=index_of[row["model_id"]], pose=pose_of(row), rank=rank)
+        model, values = index_of[row["model_id"]], values_of(row) or None
+        instance = InstanceRecord(model=model, pose=pose_of(row), rank=rank, values=values)
         pictures[row["image_id"]].instances.append(instance)
     query = "SELECT r.* FROM rejections r JOIN images ON id = image_id WHERE set_id = ?"
     for row in database.execute(f"{query} ORDER BY r.rowid", in_set):
@@ -71,7 +78,7 @@ def add_contents(database: Database, training_set: str, parcel: Parcel) -> None:
     for instance, image_id in sorted(instances, key=lambda pair: pair[0].rank):
         (model_id, shift), (x, y, angle_deg, scale) = models[instance.model], instance.pose
         pose = Pose(x + shift.x, y + shift.y, angle_deg, scale)
-        insert_instance(database, in_set, model_id, image_id, pose)
+        insert_instance(database, in_set, model_id, image_id, pose, instance.values or ())
 
 
 def _alike(database: Database, in_set: int, model: ModelRecord) -> tuple[int, Point] | None:

@@ -1,5 +1,8 @@
 """Transactions on instances."""
 
+import json
+from collections.abc import Sequence
+
 from teachline.engines.geometry import Point, Pose, Window
 from teachline.server import fields
 from teachline.server.errors import invalid_field
@@ -20,6 +23,11 @@ def pose_of(instance: Row) -> Pose:
     return Pose(instance["x"], instance["y"], instance["angle_deg"], instance["scale"])
 
 
+def values_of(instance: Row) -> tuple[float, ...]:
+    """Return an instance's vector label."""
+    return tuple(json.loads(instance["vector_label"]))
+
+
 def advance_of(model: Row) -> Point | None:
     """Return a model's advance vector, if it has one."""
     return None if model["advance_x"] is None else Point(model["advance_x"], model["advance_y"])
@@ -36,14 +44,19 @@ def require_inside(window: Window, pose: Pose, image: Row) -> None:
 
 
 def insert_instance(
-    database: Database, in_set: int, model_id: int, image_id: int, pose: Pose
+    database: Database,
+    in_set: int,
+    model_id: int,
+    image_id: int,
+    pose: Pose,
+    values: Sequence[float] = (),
 ) -> int:
     """Record an instance and return its id."""
     _check(database, in_set, model_id, image_id, pose)
     inserted = database.execute(
-        """INSERT INTO instances (set_id, model_id, image_id, x, y, angle_deg, scale)
-        VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        (in_set, model_id, image_id, *pose),
+        """INSERT INTO instances (set_id, model_id, image_id, x, y, angle_deg, scale, vector_label)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+        (in_set, model_id, image_id, *pose, json.dumps(fields.vector_label(values))),
     )
     return inserted.lastrowid or 0
 
@@ -53,7 +66,9 @@ def create_instance(
 ) -> train_pb2.Instance:
     """See CreateInstance."""
     in_set, pose = edited_set_id(database, request.training_set), fields.pose(request.pose, "pose")
-    created = insert_instance(database, in_set, request.model_id, request.image_id, pose)
+    created = insert_instance(
+        database, in_set, request.model_id, request.image_id, pose, request.values
+    )
     return get_instance(database, request.training_set, created)
 
 
@@ -82,15 +97,17 @@ def update_instance(
     database: Database, request: train_pb2.UpdateInstanceRequest
 ) -> train_pb2.Instance:
     """See UpdateInstance."""
-    changed = fields.changed(request.update_mask, "model_id", "pose")
+    changed = fields.changed(request.update_mask, "model_id", "pose", "values")
     in_set = edited_set_id(database, request.training_set)
     row = member(database, in_set, "instance", request.id)
     model_id = request.model_id if "model_id" in changed else row["model_id"]
     pose = fields.pose(request.pose, "pose") if "pose" in changed else pose_of(row)
+    values = fields.vector_label(request.values) if "values" in changed else values_of(row)
     _check(database, in_set, model_id, row["image_id"], pose)
     database.execute(
-        "UPDATE instances SET model_id = ?, x = ?, y = ?, angle_deg = ?, scale = ? WHERE id = ?",
-        (model_id, *pose, request.id),
+        """UPDATE instances SET model_id = ?, x = ?, y = ?, angle_deg = ?, scale = ?,
+        vector_label = ? WHERE id = ?""",
+        (model_id, *pose, json.dumps(values), request.id),
     )
     return get_instance(database, request.training_set, request.id)
 
@@ -112,4 +129,5 @@ def _message(row: Row) -> train_pb2.Instance:
         model_id=row["model_id"],
         image_id=row["image_id"],
         pose=fields.pose_message(pose_of(row)),
+        values=values_of(row),
     )

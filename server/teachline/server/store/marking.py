@@ -48,6 +48,7 @@ def add_proposals(
     proposals: Sequence[Proposal],
     *,
     replacing: bool,
+    values: Sequence[float] = (),
 ) -> AddedInstances:
     """Record proposals as instances, and create the new models among them.
 
@@ -65,7 +66,7 @@ def add_proposals(
         if one.model_id < 0 and one.model_id not in new_ids:
             new_ids[one.model_id] = insert_model(database, in_set, one.label, one.window, one.pose)
         model_id = new_ids.get(one.model_id, one.model_id)
-        created = insert_instance(database, in_set, model_id, image_id, one.pose)
+        created = insert_instance(database, in_set, model_id, image_id, one.pose, values)
         added.instances.append(get_instance(database, training_set, created))
         added.instances[-1].fit = one.score
     for old in in_the_way:

@@ -17,7 +17,13 @@ from teachline.server.store.instances import (
 )
 from teachline.server.store.paging import page
 from teachline.server.store.store import Database, Row
-from teachline.server.store.training_images import EncodedMask, NewImage, fitting, insert_image
+from teachline.server.store.training_images import (
+    EncodedMask,
+    LabelledImage,
+    NewImage,
+    fitting,
+    insert_image,
+)
 from teachline.server.store.training_sets import (
     class_id,
     edited_set_id,
@@ -50,21 +56,21 @@ def create_model(
     png = fitting(mask, window.width, window.height, "window")
     of_class = ensure_class(database, in_set, request.label)
     model_id = _insert(database, in_set, of_class, window, reference, png)
-    insert_instance(database, in_set, model_id, request.image_id, Pose(*reference))
+    insert_instance(database, in_set, model_id, request.image_id, Pose(*reference), request.values)
     return get_model(database, request.training_set, model_id)
 
 
 def import_images(
-    database: Database, training_set: str, labelled: Sequence[tuple[str, NewImage]]
+    database: Database, training_set: str, labelled: Sequence[LabelledImage]
 ) -> train_pb2.ImportImagesResponse:
     """See ImportImages."""
     in_set = edited_set_id(database, training_set)
-    for label, image in labelled:
+    for label, values, image in labelled:
         image_id = insert_image(database, in_set, image)
         if label:
             model = _whole_picture_model(database, in_set, label, image)
             pose = Pose(model["reference_x"], model["reference_y"])
-            insert_instance(database, in_set, model["id"], image_id, pose)
+            insert_instance(database, in_set, model["id"], image_id, pose, values)
     return train_pb2.ImportImagesResponse(
         image_count=len(labelled), training_set=get_set(database, training_set)
     )

@@ -34,6 +34,14 @@ class NewImage:
     mask_png: bytes | None
 
 
+class LabelledImage(NamedTuple):
+    """A picture that is one whole sample or, without a class, a counter-example."""
+
+    label: str
+    values: tuple[float, ...]
+    image: NewImage
+
+
 def fitting(mask: EncodedMask | None, width: int, height: int, subject: str) -> bytes | None:
     """Return the file of a mask, which must have the size of what it covers."""
     if mask is None:

@@ -8,15 +8,18 @@ from teachline.engines.contract import Task as TaskName
 from teachline.server import fields
 from teachline.server.errors import ServiceError
 from teachline.server.tasks.inputs import PICTURE, Input
+from teachline.v1.classify_pb2 import ClassifyRequest, ClassifyResponse
 from teachline.v1.find3d_pb2 import Find3DRequest, Find3DResponse
 from teachline.v1.frame_pb2 import FrameInfo
 from teachline.v1.read_pb2 import ReadRequest, ReadResponse
+from teachline.v1.regress_pb2 import RegressRequest, RegressResponse
 from teachline.v1.search_pb2 import FindRequest, FindResponse
 
 LONGEST_REQUEST_ID = 256
-Request = FindRequest | ReadRequest | Find3DRequest
+Request = FindRequest | ReadRequest | ClassifyRequest | RegressRequest | Find3DRequest
+Response = FindResponse | ReadResponse | ClassifyResponse | RegressResponse | Find3DResponse
 RequestT = TypeVar("RequestT", bound=Request)
-ResponseT = TypeVar("ResponseT", bound=FindResponse | ReadResponse | Find3DResponse)
+ResponseT = TypeVar("ResponseT", bound=Response)
 # Runs a model on what a task's input gives, and returns what then writes the response.
 Question = Callable[[Any, Any], Callable[[], ResponseT]]
 
@@ -49,7 +52,7 @@ def query_fields(request: Request, deadline: float) -> dict[str, Any]:
     if request.HasField("min_score"):
         overrides["min_score"] = fields.number(request.min_score, "min_score", 0, 1)
     return {
-        "max_results": request.max_results or None,
+        "max_results": None if isinstance(request, RegressRequest) else request.max_results or None,
         "region": fields.region(request.region) if request.HasField("region") else None,
         "overrides": overrides,
         "deadline": deadline,

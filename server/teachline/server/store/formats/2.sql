@@ -37,3 +37,6 @@ CREATE VIEW used_files AS
     SELECT file FROM images
     UNION ALL SELECT file FROM versions
     UNION ALL SELECT file FROM meshes;
+
+-- The numbers of a vector label, as JSON.
+ALTER TABLE instances ADD COLUMN vector_label TEXT NOT NULL DEFAULT '[]';
