@@ -78,7 +78,7 @@ def everything(client, name):
             for one in models
         ],
         "instances": [
-            (model_ids.index(one.model_id), image_ids.index(one.image_id), one.pose)
+            (model_ids.index(one.model_id), image_ids.index(one.image_id), one.pose, one.values)
             for one in client.list_instances(name)
         ],
     }

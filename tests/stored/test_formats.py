@@ -14,6 +14,7 @@ from teachline.engines.geometry import Pose
 from teachline.server.config import ConfigError
 from teachline.server.store.migration import FORMAT_VERSION
 from teachline.server.store.store import Store
+from tests.gauges import gauge
 from tests.mesh_files import SIZE, TRIANGLES, VERTICES, binary_stl
 from tests.scenes import TEMPLATE, line, scene
 
@@ -63,6 +64,11 @@ def test_data_folder_opens_whole(version, tmp_path):
             vertices, triangles = client.download_mesh("Winkel", mesh.id)
             assert np.array_equal(vertices[triangles], VERTICES[TRIANGLES])
             assert client.list_views("Winkel", mesh.id)[-1].angles == View(1, 2, 3, 4, 5, 336)
+            assert client.list_instances("dial")[1].values == (-50,)
+            assert client.regress("dial", gauge(25)).values == pytest.approx([25], abs=2)
+            result = client.classify("ridge", line("7"), places=[Region((60, 100), 31, 45)])
+            assert (result.label, result.rejected) == ("7", False)
+        assert client.list_instances("Teile")[0].values == ()
         assert client.create_mesh("Teile", "bracket", binary_stl()).size_mm == SIZE
 
 
@@ -75,7 +81,9 @@ def test_migration_keeps_every_row_and_file_and_gives_the_schema_of_a_new_folder
     for statement in ("SELECT sql FROM sqlite_schema ORDER BY name", "PRAGMA user_version"):
         assert query(data, statement) == query(tmp_path, statement)
     migrated = rows_of(data)
-    assert {name: migrated[name] for name in rows} == rows
+    for name, old in rows.items():
+        # New columns come after the old ones.
+        assert [row[: len(one)] for one, row in zip(old, migrated[name], strict=True)] == old
     assert set((data / "files").iterdir()) == files
 
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from teachline.engines import conformance_clouds, drawing
+from teachline.engines import conformance_clouds, conformance_places, drawing
 from teachline.engines.contract import (
     Engine,
     Finder,
@@ -22,6 +22,8 @@ from teachline.engines.contract import (
 )
 from teachline.engines.errors import InvalidOptionsError, InvalidStateError, UnusableSamplesError
 from teachline.engines.expectations import ConformanceError as ConformanceError
+from teachline.engines.expectations import require as _require
+from teachline.engines.expectations import require_raises as _require_raises
 from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.samples import Image, SampleImage, SampleInstance, SampleModel, Samples
 from teachline.engines.text import fonts
@@ -54,7 +56,7 @@ def checks_for(engine: Engine[Any]) -> list[Check]:
         ]
     if "read" in engine.tasks:
         checks += [reads_lines_and_hides_no_mark, reads_any_image]
-    return checks + conformance_clouds.checks_for(engine)
+    return checks + conformance_places.checks_for(engine) + conformance_clouds.checks_for(engine)
 
 
 def declares_its_options(engine: Engine[Any]) -> None:
@@ -72,7 +74,9 @@ def learns_the_same_plain_state_twice(engine: Engine[Any]) -> None:
     context = LearnContext(lambda share_done, stage: progress.append(share_done))
     first, second = _learn(engine, context), _learn(engine)
     _require(bool(progress) and all(0 <= share <= 1 for share in progress), "bad progress")
-    _require(list(first.labels) == [_LABEL], "the labels are wrong")
+    samples = _samples(engine)
+    labels = [] if samples.has_values else sorted({*(one.label for one in samples.models)} or {_LABEL})
+    _require(list(first.labels) == labels, "the labels are wrong")
     _require(json.loads(json.dumps(first.details)) == second.details, "the details vary")
     _require(engine.options.parse(first.options).values() == second.options, "the options vary")
     for name, array in first.arrays.items():
@@ -210,15 +214,18 @@ def _scene(reference_points: Sequence[Point]) -> Image:
     return drawing.photograph(canvas, noise=1)
 
 
-def _learn(engine: Engine[Any], context: LearnContext | None = None) -> State:
+def _samples(engine: Engine[Any]) -> Samples:
     if "find3d" in engine.tasks:
-        return engine.learn(
-            conformance_clouds.samples(_LABEL), engine.options.parse({}), context or LearnContext()
-        )
+        return conformance_clouds.samples(_LABEL)
+    if set(engine.tasks) <= {"classify", "regress"}:
+        return conformance_places.samples_for(engine.tasks[0])
     taught_at = Point(250, 200)
     model = SampleModel(_LABEL, _WINDOW, [SampleInstance(0, Pose(*taught_at))])
-    samples = Samples([SampleImage(_scene([taught_at]))], [model])
-    return engine.learn(samples, engine.options.parse({}), context or LearnContext())
+    return Samples([SampleImage(_scene([taught_at]))], [model])
+
+
+def _learn(engine: Engine[Any], context: LearnContext | None = None) -> State:
+    return engine.learn(_samples(engine), engine.options.parse({}), context or LearnContext())
 
 
 def _finder(engine: Engine[Any]) -> Finder:
@@ -228,16 +235,3 @@ def _finder(engine: Engine[Any]) -> Finder:
 def _same_places(found: Sequence[Sequence[float]], true: Sequence[Point]) -> bool:
     near = [any(math.dist(place, point) < _TOLERANCE_PX for place in found) for point in true]
     return len(found) == len(true) and all(near)
-
-
-def _require(condition: bool, fault: str) -> None:
-    if not condition:
-        raise ConformanceError(fault)
-
-
-def _require_raises(kind: type[Exception], action: Callable[[], object]) -> None:
-    try:
-        action()
-    except kind:
-        return
-    raise ConformanceError(f"{kind.__name__} was not raised")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from teachline.client import Pose, Reason, Suggestion
+from teachline.client import Pose, Reason, Sample, Suggestion
 from tests.failures import refused
 from tests.label_sets import PNG, everything, marks, noise
 from tests.scenes import encoded
@@ -36,8 +36,9 @@ def rich(client, new_set):
         image = client.create_image(name, PNG, name=NAMES[index % len(NAMES)])
         client.create_model(name, label, image.id, window=(index, 2, 9, 7) if index % 2 else None)
     for pose in (Pose((30.1, 12.7), 33.3, 1.2), Pose((20.5, 20.5)), Pose((20.6, 20.5))):
-        client.create_instance(name, nut, scene, pose)
+        client.create_instance(name, nut, scene, pose, values=(pose.position[0] / 3, -1e-9))
     client.create_model(name, "nut", scene, window=(3, 4, 12, 8))
+    client.import_images(name, [Sample(noise(9), values=range(64))])
     unused = client.create_model(name, "unused", scene, window=(1, 1, 5, 5)).id
     client.delete_instance(name, client.list_instances(name, model_id=unused)[0].id)
     client.create_class(name, "empty")

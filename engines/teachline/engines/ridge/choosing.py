@@ -25,6 +25,11 @@ _AUGMENTED_TRIAL_EXAMPLES, _TRIAL_COPIES = 600, 5
 _SOFTNESS = 0.08
 # A later candidate wins only by this share of the error, and this share of one example.
 _LEAD, _LEAD_IN_EXAMPLES = 0.02, 0.1
+# Another filter may overlook more, such as a half turn. In regression it must also gain this share
+# of the values' variance.
+_LEAD_IN_VARIANCE = 3e-4
+_SWITCHES = {"normalize": False, "align": True, "focus": True}
+_RESOLUTIONS = (0.75, 1.3)
 # The most features that a linear fit takes from more examples than that.
 MOST_UNKNOWNS = 6000
 _GAUSSIAN_LAMBDAS = (0.01, 0.001, 0.1, 1.0)
@@ -75,32 +80,17 @@ def choose(given: Extractor, examples: Examples, report: Callable[[float], None]
     colored = _unset(given.options, {"channel": "color"} if has_color else {})
     filters = starts(given, len(examples))
     best = trials.best([*(_with(one, **colored) for one in filters), *filters])
-    changes = list(_changes(given.options))
-    for done, change in enumerate(changes, 2):
-        report(done / (len(changes) + 4))
-        best = trials.best([best, *(_with(best, **one) for one in change(best.options))])
+    for done, (name, value) in enumerate(_unset(given.options, _SWITCHES).items(), 3):
+        report(done / 8)
+        best = trials.best([best, _with(best, **{name: value})])
+    if given.options.resolution is None:
+        others = (max(1, round((best.options.resolution or 1) * one)) for one in _RESOLUTIONS)
+        best = trials.best([best, *(_with(best, resolution=one) for one in others)])
     best = trials.regularized(best)
     if given.options.augmentation is None:
         fewer = _evenly(trials.examples, _AUGMENTED_TRIAL_EXAMPLES, random)
         best = _with(best, augmentation=replace(trials, examples=fewer).augmentation(best))
     return best.options
-
-
-_Change = Callable[[RidgeOptions], list[dict[str, Any]]]
-
-
-def _changes(given: RidgeOptions) -> Iterator[_Change]:
-    """Yield what gives the alternatives for each open option."""
-    if given.normalize is None:
-        yield lambda best: [{"normalize": False}]
-    if given.align is None:
-        yield lambda best: [{"align": True}]
-    if given.focus is None:
-        yield lambda best: [{"focus": True}]
-    if given.resolution is None:
-        yield lambda best: [
-            {"resolution": max(1, round((best.resolution or 1) * factor))} for factor in (0.75, 1.3)
-        ]
 
 
 @dataclass(frozen=True)
@@ -120,7 +110,8 @@ class _Trials:
                 vectors = self._vectors(one)
                 width, lambda_ = next(self._settings(vectors))
                 self._errors[one.options] = self._error(vectors, width, lambda_)
-        return usable[self._winner([self._errors[one.options] for one in usable])]
+        errors = [self._errors[one.options] for one in usable]
+        return usable[self._winner(errors, _LEAD_IN_VARIANCE)]
 
     def regularized(self, extractor: Extractor) -> Extractor:
         vectors = self._vectors(extractor)
@@ -165,9 +156,10 @@ class _Trials:
             return float(np.mean(misses**2))
         return _soft_error(fit.left_out, examples.targets[tested] > 0)
 
-    def _winner(self, errors: list[float]) -> int:
-        least_lead = 0 if self.examples.is_regression else _LEAD_IN_EXAMPLES / len(self.examples)
-        winner = 0
+    def _winner(self, errors: list[float], lead_in_variance: float = 0) -> int:
+        winner, least_lead = 0, _LEAD_IN_EXAMPLES / len(self.examples)
+        if self.examples.is_regression:
+            least_lead = lead_in_variance
         for index, error in enumerate(errors):
             if error < (1 - _LEAD) * errors[winner] - least_lead:
                 winner = index

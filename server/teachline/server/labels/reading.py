@@ -134,7 +134,8 @@ def _reader(
             return "labelme", partial(labelme.read, document, spool)
         return None
     table = read_table(content)
-    if wanted is None and not csv_labels.has_boxes(table):
+    # A file that is named as a table of labels has its classes in its one other column.
+    if (wanted is None or (wanted == "csv" and whole_folder)) and not csv_labels.has_boxes(table):
         table = numbering_lone_value(table, whole_folder=whole_folder)
     if whole_folder and wanted != "lines":
         if table.columns(CLASS_HEADINGS) or csv_labels.has_boxes(table) or _has_values(table):
@@ -156,7 +157,7 @@ def _table_format(table: Table) -> Format:
     if has_text and not has_class:
         return "lines"
     raise invalid_field(
-        "It is not clear whether it lists classes, values or lines of text. Head one column either "
+        "It is not clear whether it lists values, classes or lines of text. Head one column either "
         '"label" or "text", or those of numbers "value1", "value2" and so on; or give the format.'
     )
 
