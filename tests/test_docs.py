@@ -11,6 +11,8 @@ import pytest
 from benchmarks.processes import teachline_server
 from tests.mesh_files import binary_stl
 from tests.piles import save_examples
+from tests.gauges import characters, gauges
+from tests.label_sets import save
 from tests.scenes import FRAME, TEMPLATE, encoded, line
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +27,11 @@ def _pictures(tmp_path, monkeypatch):
     Path("font.png").write_bytes(encoded(line("0123456789")))
     Path("code.png").write_bytes(encoded(line("20310518", seed=1)))
     save_examples()
+    digits = enumerate(characters("012358", 3))
+    save(Path("digits"), {f"{label}/{n}.png": encoded(picture) for n, (label, picture) in digits})
+    dials = {f"{n}.png": encoded(picture) for n, (_, picture) in enumerate(gauges(13))}
+    table = "file,value\n" + "".join(f"{n}.png,{10 * n - 60}\n" for n in range(13))
+    save(Path("dials"), {**dials, "angles.csv": table})
 
 
 def examples(page, language):
@@ -51,6 +58,7 @@ def test_command_line_examples(tmp_path, monkeypatch):
     assert '"20310518" is verified.' in printed
     assert '"angle", is 30 x 20 x 5 mm' in printed
     assert printed.count('"camera_from_object"') == 1
+    assert "code.png: 2 (confidence" in printed
     assert Path("found.png").exists()
 
 

@@ -121,9 +121,12 @@ class _Trials:
 
     def augmentation(self, extractor: Extractor) -> Augmentation:
         # Slight moves make classes safer against what few samples do not show, but blur values.
-        kinds: list[Augmentation] = ["slight", "warps", "mirrors", "none"]
+        kinds: list[Augmentation] = ["slight", "warps", "none"]
         if self.examples.is_regression:
             kinds.insert(0, kinds.pop())
+        if extractor.options.resolution == 1:
+            # Mirroring is safe only for textures: a part that lies the wrong way up must not pass.
+            kinds.append("mirrors")
         settings = extractor.options.kernel_width, extractor.options.lambda_ or 1.0
         errors = [self._error(self._vectors(extractor, kind), *settings) for kind in kinds]
         return kinds[self._winner(errors)]

@@ -12,7 +12,7 @@ from teachline.engines.states import Stored
 from teachline.engines.tikhonov import Indexes, Matrix
 
 # "None of the classes" has this share of a typical best score.
-_NONE_SHARE = 0.5
+_NONE_SHARE = 1 / 3
 # A best score of this share of a typical one is never rejected by default, if no other rivals it.
 _SURE_SHARE = 0.8
 _MOST_REJECTED = 0.03

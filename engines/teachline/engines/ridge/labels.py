@@ -11,7 +11,7 @@ from teachline.engines.retina import as_planes
 from teachline.engines.ridge.options import RidgeOptions
 from teachline.engines.samples import LARGEST_VALUE, MOST_VALUES, Image, Samples
 
-MOST_CLASSES = 2000
+MOST_CLASSES = 1000
 MOST_PAIRED_CLASSES = 128
 NOTHING_IGNORED = as_planes(np.zeros((1, 1), np.uint8))[:0]
 
