@@ -19,17 +19,21 @@ from teachline.engines.ridge.options import Edges, RidgeOptions
 from teachline.engines.samples import Image, Mask
 from teachline.engines.tikhonov import Matrix
 
-_TRIAL_EXAMPLES = 1500
+# Trials take a tenth of the examples, within these bounds.
+_FEWEST_IN_TRIALS, _MOST_IN_TRIALS = 1500, 3000
 _AUGMENTED_TRIAL_EXAMPLES, _TRIAL_COPIES = 600, 5
+# Strong warps make up for few examples, as in a trial. Many examples vary enough themselves.
+_MOST_FOR_WARPS = 20_000
 # Errors are counted softly, over about this difference of scores: a count of few is mostly luck.
 _SOFTNESS = 0.08
-# A later candidate wins only by this share of the error, and this share of one example.
+# A later candidate must win by this share of the error, and by more than luck explains, and by
+# this share of one example.
 _LEAD, _LEAD_IN_EXAMPLES = 0.02, 0.1
 # Another filter may overlook more, such as a half turn. In regression it must also gain this share
 # of the values' variance.
 _LEAD_IN_VARIANCE = 3e-4
 _SWITCHES = {"normalize": False, "align": True, "focus": True}
-_RESOLUTIONS = (0.75, 1.3)
+_COARSER, _FINER = 0.75, 1.3
 # The most features that a linear fit takes from more examples than that.
 MOST_UNKNOWNS = 6000
 _GAUSSIAN_LAMBDAS = (0.01, 0.001, 0.1, 1.0)
@@ -75,7 +79,8 @@ def starts(given: Extractor, count: int) -> list[Extractor]:
 def choose(given: Extractor, examples: Examples, report: Callable[[float], None]) -> RidgeOptions:
     """Return options in which all but `min_score` is set."""
     random = np.random.default_rng(given.options.seed)
-    trials = _Trials(given.options, _evenly(examples, _TRIAL_EXAMPLES, random), len(examples))
+    size = min(max(len(examples) // 10, _FEWEST_IN_TRIALS), _MOST_IN_TRIALS)
+    trials = _Trials(given.options, _evenly(examples, size, random), len(examples))
     has_color = any(_has_color(crop.pixels) for crop in trials.examples.crops)
     colored = _unset(given.options, {"channel": "color"} if has_color else {})
     filters = starts(given, len(examples))
@@ -84,7 +89,9 @@ def choose(given: Extractor, examples: Examples, report: Callable[[float], None]
         report(done / 8)
         best = trials.best([best, _with(best, **{name: value})])
     if given.options.resolution is None:
-        others = (max(1, round((best.options.resolution or 1) * one)) for one in _RESOLUTIONS)
+        # What a coarser one gains on few examples, it loses on many.
+        factors = (_FINER,) if len(examples) > 2 * size else (_COARSER, _FINER)
+        others = (max(1, round((best.options.resolution or 1) * one)) for one in factors)
         best = trials.best([best, *(_with(best, resolution=one) for one in others)])
     best = trials.regularized(best)
     if given.options.augmentation is None:
@@ -101,22 +108,22 @@ class _Trials:
     examples: Examples
     # How many examples there are in all.
     count: int
-    _errors: dict[RidgeOptions, float] = field(default_factory=dict)
+    _known: dict[RidgeOptions, Matrix] = field(default_factory=dict)
 
     def best(self, candidates: Iterable[Extractor]) -> Extractor:
         usable = [one for one in candidates if not _fault(one, self.count)]
         for one in usable:
-            if one.options not in self._errors:
+            if one.options not in self._known:
                 vectors = self._vectors(one)
                 width, lambda_ = next(self._settings(vectors))
-                self._errors[one.options] = self._error(vectors, width, lambda_)
-        errors = [self._errors[one.options] for one in usable]
+                self._known[one.options] = self._errors(vectors, width, lambda_)
+        errors = [self._known[one.options] for one in usable]
         return usable[self._winner(errors, _LEAD_IN_VARIANCE)]
 
     def regularized(self, extractor: Extractor) -> Extractor:
         vectors = self._vectors(extractor)
         settings = list(self._settings(vectors))
-        width, lambda_ = settings[self._winner([self._error(vectors, *one) for one in settings])]
+        width, lambda_ = settings[self._winner([self._errors(vectors, *one) for one in settings])]
         return _with(extractor, kernel_width=width, lambda_=lambda_)
 
     def augmentation(self, extractor: Extractor) -> Augmentation:
@@ -124,11 +131,13 @@ class _Trials:
         kinds: list[Augmentation] = ["slight", "warps", "none"]
         if self.examples.is_regression:
             kinds.insert(0, kinds.pop())
+        if self.count > _MOST_FOR_WARPS:
+            kinds.remove("warps")
         if extractor.options.resolution == 1:
             # Mirroring is safe only for textures: a part that lies the wrong way up must not pass.
             kinds.append("mirrors")
         settings = extractor.options.kernel_width, extractor.options.lambda_ or 1.0
-        errors = [self._error(self._vectors(extractor, kind), *settings) for kind in kinds]
+        errors = [self._errors(self._vectors(extractor, kind), *settings) for kind in kinds]
         return kinds[self._winner(errors)]
 
     def _vectors(self, extractor: Extractor, kind: Augmentation = "none") -> Vectors:
@@ -149,29 +158,32 @@ class _Trials:
             lambdas = list(_GAUSSIAN_LAMBDAS)
         return itertools.product(widths, [self.given.lambda_] if self.given.lambda_ else lambdas)
 
-    def _error(self, vectors: Vectors, width: float | None, lambda_: float) -> float:
+    def _errors(self, vectors: Vectors, width: float | None, lambda_: float) -> Matrix:
+        """Return the error of each example that can be left out."""
         examples, tested = self.examples, self.examples.testable()
         if not len(tested):
-            return 0.0
+            return np.zeros(1)
         fit = Problem(examples, vectors, width, lambda_).fit(np.arange(len(vectors)), tested)
         if examples.is_regression:
             misses = (fit.left_out - examples.targets[tested]) / spread_of(examples.targets)
-            return float(np.mean(misses**2))
-        return _soft_error(fit.left_out, examples.targets[tested] > 0)
+            return np.asarray(np.mean(misses**2, axis=1))
+        return _soft_errors(fit.left_out, examples.targets[tested] > 0)
 
-    def _winner(self, errors: list[float], lead_in_variance: float = 0) -> int:
+    def _winner(self, errors: list[Matrix], lead_in_variance: float = 0) -> int:
         winner, least_lead = 0, _LEAD_IN_EXAMPLES / len(self.examples)
         if self.examples.is_regression:
             least_lead = lead_in_variance
         for index, error in enumerate(errors):
-            if error < (1 - _LEAD) * errors[winner] - least_lead:
+            gains = errors[winner] - error
+            luck = gains.std() / math.sqrt(len(gains))
+            if gains.mean() > max(_LEAD * errors[winner].mean(), luck) + least_lead:
                 winner = index
         return winner
 
 
-def _soft_error(scores: Matrix, is_true: Mask) -> float:
+def _soft_errors(scores: Matrix, is_true: Mask) -> Matrix:
     leads = scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
-    return float(scipy.special.expit(-leads / _SOFTNESS).mean())
+    return np.asarray(scipy.special.expit(-leads / _SOFTNESS))
 
 
 def _fault(extractor: Extractor, count: int) -> str | None:
