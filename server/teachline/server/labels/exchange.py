@@ -8,7 +8,7 @@ from typing import Literal
 from teachline.server import fields
 from teachline.server.admission import Places
 from teachline.server.errors import ServiceError, invalid_field
-from teachline.server.labels.parcels import Format, Parcel
+from teachline.server.labels.parcels import Format, Parcel, StoredFile
 from teachline.server.labels.uploading import Request, receive
 from teachline.server.learning.orders import LabelOrder
 from teachline.server.learning.process import Child
@@ -22,6 +22,7 @@ MOST_CALLS = 16
 _IDLE_S = 30
 # With the longest names and texts, a response stays under 4 MiB.
 _PICTURES_PER_RESPONSE = 100
+_FILES_PER_WRITE = 50
 _FORMATS: dict[int, Format | None] = {
     pb.LABEL_FORMAT_UNSPECIFIED: None,
     pb.LABEL_FORMAT_FOLDERS: "folders",
@@ -68,8 +69,9 @@ class Exchange:
         try:
             async with self._order("import", first.options) as order, store.holding() as held:
                 plan = await self._upload(order, first, requests)
-                for file in plan.files:
-                    await store.write(await asyncio.to_thread(file.read), held)
+                for start in range(0, len(plan.files), _FILES_PER_WRITE):
+                    some = plan.files[start : start + _FILES_PER_WRITE]
+                    await store.write_each(map(StoredFile.read, some), held)
                 await asyncio.to_thread(store.files.sync)
                 await store.run(contents.add_contents, first.training_set, plan)
         except ServiceError as error:

@@ -25,18 +25,24 @@ def is_label_name(name: str) -> bool:
 
 
 async def receive(first: Request, rest: AsyncIterator[Request], spool: Path) -> list[StoredFile]:
-    """Append a stream's files to the spool."""
+    """Append a stream's files to the spool, which is new."""
     files: dict[str, StoredFile] = {}
     request: Request | None = first
+    # Small pieces are written together, as a thread for each costs more than writing it.
+    received, unwritten = 0, bytearray()
     while request is not None:
         if request.HasField("chunk"):
             name, data = fields.text(request.chunk.name, "name", LONGEST_NAME), request.chunk.data
-            piece = await finish_anyway(asyncio.to_thread(append_file, spool, name, data))
-            file = files.get(name, piece._replace(size=0))
-            if file.start + file.size != piece.start:
+            file = files.get(name, StoredFile(name, spool, received, 0))
+            if file.start + file.size != received:
                 raise invalid_field(f"{name} was sent twice, or with another file in between.")
-            files[name] = file._replace(size=file.size + piece.size)
+            files[name] = file._replace(size=file.size + len(data))
             _require_room(files[name], len(files))
+            received += len(data)
+            unwritten += data
+        if request.last or len(unwritten) >= MEGABYTE:
+            await finish_anyway(asyncio.to_thread(append_file, spool, "", bytes(unwritten)))
+            unwritten.clear()
         if request.last:
             return list(files.values())
         request = await anext(rest, None)

@@ -68,11 +68,18 @@ class Store:
 
     async def write(self, content: bytes, held: list[str]) -> str:
         """Write a file, and add it to the list from `holding`. It needs `files.sync` to last."""
+        (digest,) = await self.write_each([content], held)
+        return digest
 
-        def write_and_list() -> str:
-            digest = self.files.write_held(content)
-            held.append(digest)
-            return digest
+    async def write_each(self, contents: Iterable[bytes], held: list[str]) -> list[str]:
+        """Like `write`, for several files. `contents` is read on another thread."""
+
+        def write_and_list() -> list[str]:
+            digests = []
+            for content in contents:
+                digests.append(self.files.write_held(content))
+                held.append(digests[-1])
+            return digests
 
         return await finish_anyway(asyncio.to_thread(write_and_list))
 
