@@ -17,7 +17,7 @@ Labelled = Sequence[tuple[str, Image]]
 # span. Each is the best of a few on training samples.
 _HOG = {
     "mnist": ((28, 28), (7, 7), 360),
-    "neu-steel": ((200, 200), (2, 2), 180),
+    "neu-steel": ((200, 200), (4, 4), 180),
     "meter-digits": ((24, 40), (6, 10), 180),
 }
 _BINS = 12

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks.processes import teachline_server
-from tests.mesh_files import binary_stl
-from tests.piles import save_examples
 from tests.gauges import characters, gauges
 from tests.label_sets import save
+from tests.mesh_files import binary_stl
+from tests.piles import save_examples
 from tests.scenes import FRAME, TEMPLATE, encoded, line
 
 ROOT = Path(__file__).parent.parent

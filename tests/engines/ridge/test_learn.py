@@ -10,11 +10,11 @@ from benchmarks.models import learn
 from teachline.engines.contract import LearnContext, PlacesQuery
 from teachline.engines.errors import InvalidOptionsError, InvalidStateError, UnusableSamplesError
 from teachline.engines.geometry import Point, Pose, Region, Window
-from teachline.engines.ridge import pairs
+from teachline.engines.ridge import fitting, pairs
 from teachline.engines.ridge.basis import Basis
 from teachline.engines.ridge.engine import RidgeEngine
 from teachline.engines.ridge.examples import Examples
-from teachline.engines.ridge.fitting import Problem
+from teachline.engines.ridge.fitting import Problem, Selection
 from teachline.engines.ridge.options import RidgeOptions
 from teachline.engines.samples import SampleImage, SampleInstance, SampleModel, Samples
 from tests.gauges import character, characters, gauge, gauges
@@ -137,6 +137,14 @@ def test_model_does_not_grow_with_the_samples():
     assert len(sizes) == 1
 
 
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_with_time_for_few_copies_each_sample_is_still_fitted_and_left_out(monkeypatch, scheme):
+    monkeypatch.setattr(fitting, "_MOST_ROWS", 100)
+    samples = Samples.of_templates(TAUGHT)
+    results = left_out(samples, max_centers=40, scheme=scheme).outcome.results
+    assert [one.label for one in results] == [label for label, _ in TAUGHT]
+
+
 def test_counter_examples_teach_the_reject_class():
     plain = Samples.of_templates(characters("03", 8))
     eights = [SampleImage(picture) for _, picture in characters("8", 8)]
@@ -203,9 +211,13 @@ def test_left_out_pairs_are_those_of_fitting_again(width):
     vectors = np.random.default_rng(0).normal(size=(36, 5)).astype(np.float32)
     classes, groups, everything = np.arange(36) % 4, np.arange(36) // 3, np.arange(36)
     examples = Examples([None] * 36, np.eye(4)[classes], classes, groups, False)
-    fit = Problem(examples, vectors, width, 0.1).fit(everything, everything, "one_versus_one")
+    fit = Problem(examples, vectors, width, 0.1).fit(
+        Selection(everything, everything), everything, "one_versus_one"
+    )
     rest = Problem(examples.some(everything[3:]), vectors[3:], width, 0.1)
-    weights = rest.fit(everything[:33], everything[:0], "one_versus_one").weights
+    weights = rest.fit(
+        Selection(everything[:33], everything[:33]), everything[:0], "one_versus_one"
+    ).weights
     margins = Basis(vectors[3:], width).expand(vectors[:3]) @ weights.T
     assert fit.left_out[:3] == pytest.approx(pairs.vote(margins, 4), abs=1e-4)
 

@@ -14,7 +14,7 @@ from teachline.engines.errors import InvalidOptionsError
 from teachline.engines.multiresolution import reduction
 from teachline.engines.ridge.examples import Examples
 from teachline.engines.ridge.features import Extractor, Vectors
-from teachline.engines.ridge.fitting import Problem, spread_of
+from teachline.engines.ridge.fitting import Problem, Selection, spread_of
 from teachline.engines.ridge.options import Edges, RidgeOptions
 from teachline.engines.samples import Image, Mask
 from teachline.engines.tikhonov import Matrix
@@ -163,7 +163,8 @@ class _Trials:
         examples, tested = self.examples, self.examples.testable()
         if not len(tested):
             return np.zeros(1)
-        fit = Problem(examples, vectors, width, lambda_).fit(np.arange(len(vectors)), tested)
+        rows = np.arange(len(vectors))
+        fit = Problem(examples, vectors, width, lambda_).fit(Selection(rows, rows), tested)
         if examples.is_regression:
             misses = (fit.left_out - examples.targets[tested]) / spread_of(examples.targets)
             return np.asarray(np.mean(misses**2, axis=1))

@@ -18,11 +18,19 @@ Report = Callable[[float], None]
 
 # Keeps the equations solvable where two centres are the same.
 _JITTER = 1e-4
+_MOST_ROWS = 130_000
 _PILOT_CENTERS, _PILOT_ROWS = 800, 30_000
 
 
 def _ignore(share_done: float) -> None:
     """Stand in where nobody watches."""
+
+
+class Selection(NamedTuple):
+    """The rows that are fitted, and those of them that are centres, both in rising order."""
+
+    rows: Indexes
+    centers: Indexes
 
 
 class Fit(NamedTuple):
@@ -56,18 +64,23 @@ class Problem:
         return np.asarray(self.examples.targets.mean(axis=0) * self.examples.is_regression)
 
     def fit(
-        self, centers: Indexes, wanted: Indexes, scheme: Scheme = "joint", report: Report = _ignore
+        self,
+        selection: Selection,
+        wanted: Indexes,
+        scheme: Scheme = "joint",
+        report: Report = _ignore,
     ) -> Fit:
-        """Fit with some rows, in rising order, as the centres, and leave out wanted examples."""
+        """Fit, and leave out each wanted example with its group."""
         examples = self.examples
         if scheme != "joint" and not examples.is_regression:
-            return self._fit_pairs(centers, wanted, scheme, report)
+            return self._fit_pairs(selection, wanted, scheme, report)
         targets = examples.targets - self.offset
         if examples.is_regression:
             targets = np.column_stack([targets, np.ones(len(targets))])
-        rows = np.arange(len(self.vectors))
-        solution = self._solve(rows, centers, np.repeat(targets, self.copies, axis=0), report)
-        left_out = solution.left_out(self.per_row(examples.groups), wanted * self.copies)
+        rows, centers = selection
+        solution = self._solve(rows, centers, targets[rows // self.copies], report)
+        places = np.searchsorted(rows, wanted * self.copies)
+        left_out = solution.left_out(examples.groups[rows // self.copies], places)
         if not examples.is_regression:
             return Fit(solution.weights.T, left_out)
         # The offset moves too when a group is left out. The column of ones tells how much of that
@@ -76,32 +89,42 @@ class Problem:
         values = self.offset + left_out[:, :-1] + moved * (1 - left_out[:, -1:])
         return Fit(solution.weights.T[:-1], values)
 
-    def choose_centers(self, most: int, random: np.random.Generator) -> Indexes:
-        """Return rows for centres: most of them where a rough first fit misses, some anywhere."""
+    def select(self, most_centers: int, random: np.random.Generator) -> Selection:
+        """Spend rows and centres where a rough first fit misses, with some centres anywhere."""
         rows = np.arange(len(self.vectors))
-        if len(rows) <= most:
-            return rows
+        if len(rows) <= most_centers:
+            return Selection(rows, rows)
         chances = np.ones(len(rows))
         if self.width is not None:
-            misses = self._rough_misses(min(most, _PILOT_CENTERS), random) ** 2
-            chances = misses + 0.1 * misses.mean() + 1e-30
+            misses = self._rough_misses(min(most_centers, _PILOT_CENTERS), random)
+            rows = self._with_copies_of_the_hardest(misses)
+            chances = misses**2 + 0.1 * np.mean(misses**2) + 1e-30
         one_of_each = np.unique(self.examples.classes, return_index=True)[1] * self.copies
         chances[one_of_each] = 0
-        count = max(0, most - len(one_of_each))
-        drawn = random.choice(rows, count, replace=False, p=chances / chances.sum())
-        return np.union1d(drawn, one_of_each)
+        count, shares = max(0, most_centers - len(one_of_each)), chances[rows] / chances[rows].sum()
+        drawn = random.choice(rows, count, replace=False, p=shares)
+        return Selection(rows, np.union1d(drawn, one_of_each))
+
+    def _with_copies_of_the_hardest(self, misses: Matrix) -> Indexes:
+        """Return each example's own row, and as many examples' copies as there is time for."""
+        count = len(self.examples)
+        with_copies = max(0, _MOST_ROWS - count) // max(1, self.copies - 1)
+        hardest = np.argsort(-misses.reshape(count, -1).mean(axis=1), kind="stable")[:with_copies]
+        is_kept = np.zeros((count, self.copies), np.bool_)
+        is_kept[:, 0] = is_kept[hardest] = True
+        return np.flatnonzero(is_kept)
 
     def _rough_misses(self, centers: int, random: np.random.Generator) -> Matrix:
         targets = self.examples.targets - self.offset
         if self.examples.is_regression:
             targets = targets / spread_of(targets)
-        targets = np.repeat(targets, self.copies, axis=0)
-        rows = random.permutation(len(targets))[:_PILOT_ROWS]
-        weights = self._solve(rows, rows[:centers], targets[rows]).weights.astype(np.float32)
+        rows = random.permutation(len(self.vectors))[:_PILOT_ROWS]
+        solution = self._solve(rows, rows[:centers], targets[rows // self.copies])
+        weights = solution.weights.astype(np.float32)
         basis = Basis(self.vectors[rows[:centers]], self.width)
         misses = (
-            basis.expand(self.vectors[some]) @ weights - targets[some]
-            for some in chunks(np.arange(len(targets)))
+            basis.expand(self.vectors[some]) @ weights - targets[some // self.copies]
+            for some in chunks(np.arange(len(self.vectors)))
         )
         return np.concatenate([np.vecdot(miss, miss) for miss in misses])
 
@@ -122,9 +145,11 @@ class Problem:
         likeness[np.diag_indices_from(likeness)] += _JITTER * self.lambda_
         return Primal(design, targets, likeness, report)
 
-    def _fit_pairs(self, centers: Indexes, wanted: Indexes, scheme: Scheme, report: Report) -> Fit:
+    def _fit_pairs(
+        self, selection: Selection, wanted: Indexes, scheme: Scheme, report: Report
+    ) -> Fit:
         """Each pair learns from its own two classes, with their centres alone."""
-        count = self.examples.targets.shape[1]
+        count, centers = self.examples.targets.shape[1], selection.centers
         classes, groups = self.per_row(self.examples.classes), self.per_row(self.examples.groups)
         basis, probes = Basis(self.vectors[centers], self.width), wanted * self.copies
         all_pairs = pairs.pairs_of(count)
@@ -133,7 +158,7 @@ class Problem:
         amended: list[tuple[Indexes, int, Matrix]] = []
         for index, pair in enumerate(all_pairs):
             report(index / len(all_pairs))
-            rows = np.flatnonzero(np.isin(classes, pair))
+            rows = selection.rows[np.isin(classes[selection.rows], pair)]
             own = np.isin(classes[centers], pair)
             columns = own if self.width is not None else np.ones(basis.size, np.bool_)
             signs = np.where(classes[rows] == pair[0], 1.0, -1.0)[:, np.newaxis]

@@ -78,7 +78,7 @@ class RidgeOptions(Options):
         maximum=1e6,
     )
     max_centers: int = option(
-        5000,
+        6000,
         "The most samples and copies that are stored as centres. It bounds a prediction's time.",
         minimum=16,
         maximum=MOST_CENTERS,

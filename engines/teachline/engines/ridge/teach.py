@@ -24,13 +24,13 @@ from teachline.engines.tikhonov import Indexes, Matrix, chunks
 
 # Few examples get many copies, up to the first number of rows; many get a few, up to the second.
 _MOST_COPIES, _FEW_COPIES = 16, 4
-_ROWS_OF_FEW, _ROWS_OF_MANY = 12_000, 240_000
+_ROWS_OF_FEW, _ROWS_OF_MANY = 10_000, 400_000
 # The numbers in all rows of a linear fit.
 _MOST_NUMBERS = 250_000_000
 # Centres of more numbers in all are reduced to the axes that matter most.
 _CENTER_NUMBERS, _LEAST_AXES = 512_000, 128
 _ROWS_FOR_AXES = 3000
-_EXAMPLES_FOR_CONFIDENCE = 6000
+_EXAMPLES_FOR_CONFIDENCE = 4000
 # What lies within this share of the usual distance between examples is never strange.
 _LEAST_RADIUS = 0.25
 
@@ -66,8 +66,8 @@ class Lesson:
         self._projection, self._rows = self._filtered(examples, random)
         vectors = self._rows.vectors
         self._problem = Problem(examples, vectors, chosen.kernel_width, chosen.lambda_ or 1.0)
-        self._centers = self._problem.choose_centers(_most_centers(self._extractor), random)
-        self._basis = Basis(vectors[self._centers], chosen.kernel_width)
+        self._selection = self._problem.select(_most_centers(self._extractor), random)
+        self._basis = Basis(vectors[self._selection.centers], chosen.kernel_width)
         self._calibrating = random.permutation(examples.testable())[:_EXAMPLES_FOR_CONFIDENCE]
 
     def learn(self) -> RidgeClassifier | RidgeRegressor:
@@ -120,11 +120,11 @@ class Lesson:
 
     def _test(self, problem: Problem, wanted: Indexes) -> _Tested:
         scheme, report = self._extractor.options.scheme, self._stage("Fitting", 0.45, 0.95)
-        weights, outputs = problem.fit(self._centers, wanted, scheme, report)
+        weights, outputs = problem.fit(self._selection, wanted, scheme, report)
         groups, nearest = problem.per_row(problem.examples.groups), [np.zeros(0)]
         for rows in chunks(wanted * problem.copies):
             squared = self._basis.squared_distances(self._rows.vectors[rows])
-            squared[groups[rows, np.newaxis] == groups[self._centers]] = np.inf
+            squared[groups[rows, np.newaxis] == groups[self._selection.centers]] = np.inf
             nearest.append(np.sqrt(np.abs(squared.min(axis=1) + self._rows.dropped[rows])))
         return _Tested(weights.astype(np.float32, order="C"), outputs, np.concatenate(nearest))
 
