@@ -103,6 +103,15 @@ def test_classes_that_differ_only_in_colour_or_brightness():
             assert verdicts(model, [tinted((0.55, 0.6, 1), 0)]) == [None]
 
 
+def test_plain_patches_of_different_brightness():
+    def patch(grey, seed):
+        return str(grey), grey + noise(seed, 30, 30) // 24
+
+    model = learned([patch(grey, seed) for grey in (80, 110, 140) for seed in range(6)])
+    assert_knows(model, [patch(grey, 9) for grey in (80, 110, 140)])
+    assert verdicts(model, [patch(grey, 9)[1] for grey in (10, 220)]) == [None, None]
+
+
 def test_textures():
     def texture(sigmas, seed):
         grain = np.random.default_rng(seed).standard_normal((64, 64))

@@ -53,21 +53,23 @@ def starts(given: Extractor, count: int) -> list[Extractor]:
     shorter = min(given.window.width, given.window.height)
     largest = max(32, min(shorter, 128, math.isqrt(int(_PIXEL_BUDGET / count)) // 2))
     steps = min(shorter, largest).bit_length() - 1
-    shapes: list[tuple[Edges, str, int]] = [
-        ("signed", "pp"[:steps], min(32, max(shorter, 16))),
-        ("unsigned", "pp"[:steps], 32),
-        ("none", "aaa"[:steps], 32),
-        ("none", "ap"[:steps], 32),
+    # Edges, code, the side of the retina, and whether to normalise.
+    shapes: list[tuple[Edges, str, int, bool]] = [
+        ("signed", "pp"[:steps], min(32, max(shorter, 16)), True),
+        ("unsigned", "pp"[:steps], 32, True),
+        ("none", "pp"[:steps], 32, False),
+        ("none", "aaa"[:steps], 32, True),
+        ("none", "ap"[:steps], 32, True),
         # A texture is the same everywhere, so all of the retina becomes one pixel.
-        ("none", "aaaappp"[:steps], 1 << steps),
+        ("none", "aaaappp"[:steps], 1 << steps, True),
     ]
     if largest >= 64:
-        shapes += [("signed", "pp", 64), ("none", "aapp", 64)]
+        shapes += [("signed", "pp", 64, True), ("none", "aapp", 64, True)]
     candidates = []
-    for edges, code, side in shapes:
+    for edges, code, side, normalize in shapes:
         code = code if given.options.code is None else given.options.code
         resolution = max(1, round(side / reduction(code)))
-        plain = {"normalize": True, "align": False, "focus": False, "channel": "grey"}
+        plain = {"normalize": normalize, "align": False, "focus": False, "channel": "grey"}
         open_ones = plain | {"edges": edges, "code": code, "resolution": resolution}
         candidates.append(_with(given, **_unset(given.options, open_ones)))
     faults = [_fault(candidate, count) for candidate in candidates]
