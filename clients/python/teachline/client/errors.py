@@ -45,6 +45,8 @@ class Reason(enum.IntEnum):
     INVALID_MESH = error_pb2.ERROR_REASON_INVALID_MESH
     MESH_TOO_LARGE = error_pb2.ERROR_REASON_MESH_TOO_LARGE
     MISSING_LIBRARY = error_pb2.ERROR_REASON_MISSING_LIBRARY
+    NO_TRUTH = error_pb2.ERROR_REASON_NO_TRUTH
+    TOO_FEW_PICTURES = error_pb2.ERROR_REASON_TOO_FEW_PICTURES
 
     @classmethod
     def _missing_(cls, value: object) -> "Reason":
