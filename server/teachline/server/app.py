@@ -14,9 +14,11 @@ from grpc_reflection.v1alpha import reflection
 from teachline.server.admission import Places
 from teachline.server.classifiers.catalog import Catalog
 from teachline.server.config import ConfigError, Settings
+from teachline.server.evaluation.planner import Planner
 from teachline.server.labels.exchange import Exchange
 from teachline.server.learning.assistant import Assistant
 from teachline.server.learning.jobs import Jobs
+from teachline.server.learning.learner import Learner
 from teachline.server.meshes.workshop import Workshop
 from teachline.server.pipelines.library import Library
 from teachline.server.searching import Searcher
@@ -71,7 +73,7 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         stack.callback(renderer.close)
         searcher = Searcher(catalog, hub, settings)
         stack.callback(searcher.close)
-        jobs = Jobs(store, catalog, library, hub, settings)
+        jobs = Jobs(store, hub, settings)
         await jobs.mark_interrupted()
         assistant = Assistant(store, library)
         stack.push_async_callback(assistant.close)
@@ -83,7 +85,9 @@ async def serving(settings: Settings, *, preload: bool = True) -> AsyncIterator[
         server = grpc.aio.server(interceptors=[ErrorBoundary()], options=_options(settings))
         train = TrainService(store, assistant, exchange, workshop, hub)
         train_pb2_grpc.add_TrainServiceServicer_to_server(train, server)
-        learn_pb2_grpc.add_LearnServiceServicer_to_server(LearnService(store, jobs), server)
+        planner = Planner(store, jobs, library, settings.max_image_pixels)
+        learn = LearnService(store, jobs, Learner(store, jobs, catalog, library), planner)
+        learn_pb2_grpc.add_LearnServiceServicer_to_server(learn, server)
         search = SearchCalls(searcher, hub, settings)
         search_pb2_grpc.add_SearchServiceServicer_to_server(SearchService(search), server)
         find3d_pb2_grpc.add_Find3DServiceServicer_to_server(Find3DService(search), server)

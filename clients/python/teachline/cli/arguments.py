@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from teachline.cli.cloud_arguments import add_find3d_options
+from teachline.cli.evaluation_arguments import add_evaluation_commands
 from teachline.cli.mesh_arguments import add_mesh_commands, add_mesh_options
 from teachline.cli.parsing import POSE, SHARED, Commands, command, group, parse_pose
 from teachline.cli.source_arguments import add_pipeline_commands, add_source_commands
@@ -38,9 +39,10 @@ def build_parser() -> ArgumentParser:
     _add_read(commands)
     _add_classify_and_regress(commands)
     _add_find3d(commands)
+    add_evaluation_commands(commands)
     command(commands, "engines", "list the engines and their parameters", "catalog:list_engines")
     _add_classifiers(group(commands, "classifiers", "list, swap, export and import classifiers"))
-    _add_jobs(group(commands, "jobs", "list, watch and cancel learn jobs"))
+    _add_jobs(group(commands, "jobs", "list, watch and cancel jobs that learn or test"))
     _add_sets(group(commands, "sets", "list, create, import and export training sets"))
     _add_images(group(commands, "images", "edit a training set's pictures"))
     _add_classes(group(commands, "classes", "edit a training set's classes"))

@@ -5,6 +5,7 @@ from argparse import ArgumentTypeError, Namespace
 
 from teachline.cli.clouds import geometry_of
 from teachline.cli.connection import with_client
+from teachline.cli.evaluation_text import print_ranking
 from teachline.cli.failure import CommandError
 from teachline.cli.meshes import add_parts
 from teachline.cli.output import note, print_records, progress_bar, say
@@ -12,7 +13,7 @@ from teachline.cli.part_files import is_spatial_name, parts_in
 from teachline.cli.pictures import picture_named
 from teachline.cli.train import TYPING_STAGE, holds_many, import_many
 from teachline.cli.values import length_unit, unit_name
-from teachline.client import ClassifierVersion, Client, Reason, TeachlineError
+from teachline.client import ClassifierVersion, Client, Comparison, Reason, TeachlineError
 
 
 @with_client
@@ -61,17 +62,28 @@ def follow_job(client: Client, job_id: int) -> ClassifierVersion:
     return version
 
 
+def follow_test(client: Client, job_id: int) -> Comparison:
+    """Show the progress of a job that evaluates or compares, and return what it made."""
+    with progress_bar() as show:
+        return client.wait_for_evaluations(
+            job_id, on_progress=lambda job: show(job.progress, job.stage, job.seconds_left)
+        )
+
+
 @with_client
 def list_jobs(client: Client, arguments: Namespace) -> None:
     """Print every job."""
     fields = ("id", "classifier", "engine", "state", "progress", "stage", "version", "error")
-    print_records(client.list_jobs(), *fields, "create_time")
+    print_records(client.list_jobs(), *fields, "create_time", "kind", "evaluation_ids")
 
 
 @with_client
 def watch_job(client: Client, arguments: Namespace) -> None:
     """Follow a job to its end."""
-    follow_job(client, arguments.id)
+    if client.get_job(arguments.id).kind == "learn":
+        follow_job(client, arguments.id)
+    else:
+        print_ranking(follow_test(client, arguments.id))
 
 
 @with_client
@@ -103,6 +115,11 @@ def _check_mesh_options(arguments: Namespace) -> None:
 def _check_picture_options(arguments: Namespace) -> None:
     if geometry_of(arguments):
         raise CommandError("--unit and the options of range data need --from with meshes or scans.")
+    check_marks(arguments)
+
+
+def check_marks(arguments: Namespace) -> None:
+    """Refuse options that mark one picture where they cannot."""
     marks = [arguments.label, arguments.window, arguments.reference, arguments.mask]
     from_one = arguments.path is not None and not holds_many(arguments.path, arguments.format)
     if any([*marks, arguments.text]) and not from_one:
@@ -118,8 +135,14 @@ def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
         parts = parts_in([arguments.path], arguments.label, arguments.name)
         add_parts(client, training_set, parts, arguments)
         return
-    # Typed text is sought in what the pipeline gives.
     pipeline = "" if arguments.processed else arguments.pipeline or ""
+    fill_with_pictures(client, training_set, arguments, pipeline)
+
+
+def fill_with_pictures(
+    client: Client, training_set: str, arguments: Namespace, pipeline: str
+) -> None:
+    """Add what `--from` names. Typed text is sought in what the pipeline gives."""
     if holds_many(arguments.path, arguments.format):
         import_many(client, training_set, arguments.path, arguments.format, pipeline)
         return
@@ -130,7 +153,7 @@ def _fill(client: Client, training_set: str, arguments: Namespace) -> None:
         return
     client.create_model(
         training_set,
-        arguments.label or arguments.name,
+        arguments.label or arguments.name or training_set,
         image.id,
         window=arguments.window,
         reference_point=arguments.reference,

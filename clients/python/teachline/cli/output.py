@@ -1,11 +1,14 @@
 """Tables on standard output; notes and progress on standard error."""
 
+import json
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -32,11 +35,19 @@ def say(text: str) -> None:
     print(_printable(text), flush=True)
 
 
+def print_json(message: Message) -> None:
+    """Print a message as one line, with the proto's field names and with default values."""
+    fields = MessageToDict(
+        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+    )
+    print(json.dumps(fields), flush=True)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print rows under headings."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(_printable(heading), overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row))
     _console().print(table)

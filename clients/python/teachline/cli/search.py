@@ -1,6 +1,5 @@
 """The `find` and `read` commands, and what all searching commands share."""
 
-import json
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,13 +9,11 @@ from pathlib import Path
 from typing import Any, Generic
 
 import grpc
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
 from numpy.typing import NDArray
 
 from teachline.cli.connection import with_client
 from teachline.cli.failure import CommandError
-from teachline.cli.output import note, print_table, say
+from teachline.cli.output import note, print_json, print_table, say
 from teachline.cli.pictures import picture_named, pictures_in
 from teachline.client import Client, FindResult, Pose, ReadResult, Region, TeachlineError, Watch
 from teachline.client.folders import is_picture_name
@@ -114,7 +111,7 @@ def search_each(
     failures = 0
     for name, result, overlay in islice(searched(arguments, kind, options), arguments.count):
         if arguments.json:
-            print(json.dumps(_as_json(result.message)), flush=True)
+            print_json(result.message)
         if result.error:
             note(f"teachline: {as_text(name)}: {result.error}")
             failures += 1
@@ -157,12 +154,6 @@ def _watched(
             if overlay and not is_picture_name(overlay):
                 overlay = overlay / f"{result.frame_id}.overlay.png"
             yield Path(f"frame:{result.frame_id}" if result.frame_id else "source"), result, overlay
-
-
-def _as_json(response: Message) -> object:
-    return MessageToDict(
-        response, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-    )
 
 
 def _overlay_paths(target: Path, inputs: list[Path]) -> dict[Path, Path]:

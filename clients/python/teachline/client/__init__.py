@@ -4,6 +4,22 @@ from teachline.client.aio import AsyncClient
 from teachline.client.blocking import Client
 from teachline.client.clouds import CloudGeometry, HeightGrid, Intrinsics
 from teachline.client.errors import Reason, TeachlineError
+from teachline.client.evaluations import (
+    Band,
+    ClassConfidence,
+    ClassFigures,
+    Comparison,
+    ConfidenceBin,
+    ConfusionCell,
+    CurvePoint,
+    ErrorSizes,
+    EvaluatedSample,
+    Evaluation,
+    EvaluationFigures,
+    EvaluationReport,
+    UnrankedEngine,
+    ValueFigures,
+)
 from teachline.client.find3d import Box, Find3DOptions, Find3DResult, PartPose
 from teachline.client.folders import Sample
 from teachline.client.frames import FrameInfo, FromSource
@@ -61,18 +77,30 @@ __all__ = [
     "AsyncClient",
     "AsyncStream",
     "AsyncWatch",
+    "Band",
     "Box",
     "Character",
+    "ClassConfidence",
+    "ClassFigures",
     "Classification",
     "Classifier",
     "ClassifierVersion",
     "ClassifyResult",
     "Client",
     "CloudGeometry",
+    "Comparison",
+    "ConfidenceBin",
+    "ConfusionCell",
+    "CurvePoint",
     "Device",
     "Driver",
     "Engine",
+    "ErrorSizes",
     "Estimate",
+    "EvaluatedSample",
+    "Evaluation",
+    "EvaluationFigures",
+    "EvaluationReport",
     "Fault",
     "Feature",
     "Find3DOptions",
@@ -120,6 +148,8 @@ __all__ = [
     "TrainingImage",
     "TrainingMesh",
     "TrainingSet",
+    "UnrankedEngine",
+    "ValueFigures",
     "View",
     "Watch",
 ]

@@ -7,9 +7,9 @@ from typing import Self, TypeVar, Unpack
 
 from teachline.client.aids import AidCalls
 from teachline.client.classifiers import ClassifierCalls
+from teachline.client.evaluate import EvaluateCalls
 from teachline.client.find3d import FIND3D, Find3DCalls, Find3DOptions, Find3DResult
 from teachline.client.inputs import ImageLike
-from teachline.client.learn import LearnCalls
 from teachline.client.pictures import Picture, ViewOptions
 from teachline.client.pipelines import PipelineCalls
 from teachline.client.places import (
@@ -40,7 +40,7 @@ Frames = AsyncIterable[Frame | ImageLike] | Iterable[Frame | ImageLike]
 
 
 class AllCalls(
-    AidCalls, LearnCalls, ClassifierCalls, Find3DCalls, PlacesCalls, PipelineCalls, SourceCalls
+    AidCalls, EvaluateCalls, ClassifierCalls, Find3DCalls, PlacesCalls, PipelineCalls, SourceCalls
 ):
     """Every call that has one result."""
 

@@ -135,6 +135,17 @@ class Client:
     list_jobs = _blocking(AllCalls.list_jobs)
     cancel_job = _blocking(AllCalls.cancel_job)
 
+    evaluate = _blocking(AllCalls.evaluate)
+    create_evaluation_job = _blocking(AllCalls.create_evaluation_job)
+    compare = _blocking(AllCalls.compare)
+    create_comparison_job = _blocking(AllCalls.create_comparison_job)
+    wait_for_evaluations = _blocking(AllCalls.wait_for_evaluations)
+    get_evaluation = _blocking(AllCalls.get_evaluation)
+    list_evaluations = _blocking(AllCalls.list_evaluations)
+    delete_evaluation = _blocking(AllCalls.delete_evaluation)
+    get_evaluation_report = _blocking(AllCalls.get_evaluation_report)
+    list_evaluated_samples = _blocking(AllCalls.list_evaluated_samples)
+
     list_engines = _blocking(AllCalls.list_engines)
     get_classifier = _blocking(AllCalls.get_classifier)
     list_classifiers = _blocking(AllCalls.list_classifiers)

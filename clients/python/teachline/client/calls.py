@@ -37,16 +37,16 @@ class Calls:
         return joiner.latest
 
     async def _list(
-        self, kind: type[Resource], method: Any, request: Any, field: str
+        self, kind: type[Resource], method: Any, request: Any, field: str, limit: int | None = None
     ) -> list[Resource]:
-        request.page_size = _PAGE_SIZE
+        request.page_size = min(limit or _PAGE_SIZE, _PAGE_SIZE)
         items = []
         while True:
             response = await self._call(method, request)
             items += [read(kind, item) for item in getattr(response, field)]
             request.page_token = response.next_page_token
-            if not request.page_token:
-                return items
+            if not request.page_token or (limit is not None and len(items) >= limit):
+                return items[:limit]
 
 
 def changes(clear: dict[str, bool] | None = None, **fields: Any) -> dict[str, Any]:

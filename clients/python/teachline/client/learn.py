@@ -72,22 +72,9 @@ class LearnCalls(Calls):
         self, job_id: int, *, on_progress: OnProgress = None
     ) -> ClassifierVersion:
         """Return the version that a job makes, or raise why it made none."""
-        states: list[LearnJob] = []
-
-        def take(message: pb.LearnJob) -> None:
-            states[:] = [read(LearnJob, message)]
-            if on_progress:
-                on_progress(states[0])
-
-        watch = pb.WatchLearnJobRequest(id=job_id)
-        await self._transport.call_each(self._transport.learn.WatchLearnJob, watch, None, take)
-        (job,) = states
-        if job.state != "succeeded":
-            raise job.error or TeachlineError(
-                f"Learn job {job.id} was cancelled.",
-                Reason.JOB_INTERRUPTED,
-                grpc.StatusCode.CANCELLED,
-            )
+        job = await self._succeeded(job_id, on_progress)
+        if job.evaluation_ids:
+            raise TeachlineError(f"Job {job_id} made evaluations; use wait_for_evaluations.")
         request = classifier_pb2.GetVersionRequest(classifier=job.classifier, version=job.version)
         return await self._get(ClassifierVersion, self._transport.classifiers.GetVersion, request)
 
@@ -105,3 +92,22 @@ class LearnCalls(Calls):
         """Stop a job, and return it once it has ended."""
         request = pb.CancelLearnJobRequest(id=job_id)
         return await self._get(LearnJob, self._transport.learn.CancelLearnJob, request)
+
+    async def _succeeded(self, job_id: int, on_progress: OnProgress) -> LearnJob:
+        states: list[LearnJob] = []
+
+        def take(message: pb.LearnJob) -> None:
+            states[:] = [read(LearnJob, message)]
+            if on_progress:
+                on_progress(states[0])
+
+        watch = pb.WatchLearnJobRequest(id=job_id)
+        await self._transport.call_each(self._transport.learn.WatchLearnJob, watch, None, take)
+        (job,) = states
+        if job.state != "succeeded":
+            raise job.error or TeachlineError(
+                f"Learn job {job.id} was cancelled.",
+                Reason.JOB_INTERRUPTED,
+                grpc.StatusCode.CANCELLED,
+            )
+        return job

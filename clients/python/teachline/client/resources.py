@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from teachline.client import evaluations
 from teachline.client.clouds import CloudGeometry
 from teachline.client.errors import TeachlineError
 from teachline.client.frames import FrameInfo
@@ -147,6 +148,9 @@ class LearnJob:
     create_time: datetime
     start_time: datetime | None
     end_time: datetime | None
+    kind: Literal["learn", "evaluation", "comparison"] = "learn"
+    evaluation_ids: tuple[int, ...] = ()
+    unranked: tuple[evaluations.UnrankedEngine, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -314,10 +318,10 @@ class Feature:
     choices: tuple[str, ...]
 
 
-def read(kind: type[Resource], message: Message) -> Resource:
-    """Fill a dataclass from the message's fields of the same names."""
+def read(kind: type[Resource], message: Message, /, **given: Any) -> Resource:
+    """Fill a dataclass from the message's fields of the same names, but for those given."""
     names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
-    return kind(**{name: _field(message, name) for name in names})
+    return kind(**{name: _field(message, name) for name in names if name not in given}, **given)
 
 
 def _field(message: Message, name: str) -> Any:
@@ -371,4 +375,5 @@ _NESTED: dict[str, type] = {
     "StepPicture": StoredPicture,
     "FrameInfo": FrameInfo,
     "SourceCounts": SourceCounts,
+    **{kind.__name__: kind for kind in evaluations.NESTED},
 }

@@ -89,6 +89,10 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """INVALID_ARGUMENT: the mesh has more triangles than the server's limit."""
     ERROR_REASON_MISSING_LIBRARY: _ErrorReason.ValueType  # 37
     """FAILED_PRECONDITION: the server lacks a system library; the message says how to install it."""
+    ERROR_REASON_NO_TRUTH: _ErrorReason.ValueType  # 55
+    """FAILED_PRECONDITION: the set holds no truth to test this against, as for finding in 3D."""
+    ERROR_REASON_TOO_FEW_PICTURES: _ErrorReason.ValueType  # 56
+    """FAILED_PRECONDITION: no class is marked in two different pictures, so none can be left out."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why something failed. The numbers never change. A failed call carries the number, in decimal,
@@ -161,6 +165,10 @@ ERROR_REASON_MESH_TOO_LARGE: ErrorReason.ValueType  # 36
 """INVALID_ARGUMENT: the mesh has more triangles than the server's limit."""
 ERROR_REASON_MISSING_LIBRARY: ErrorReason.ValueType  # 37
 """FAILED_PRECONDITION: the server lacks a system library; the message says how to install it."""
+ERROR_REASON_NO_TRUTH: ErrorReason.ValueType  # 55
+"""FAILED_PRECONDITION: the set holds no truth to test this against, as for finding in 3D."""
+ERROR_REASON_TOO_FEW_PICTURES: ErrorReason.ValueType  # 56
+"""FAILED_PRECONDITION: no class is marked in two different pictures, so none can be left out."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

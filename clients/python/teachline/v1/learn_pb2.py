@@ -22,12 +22,14 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from teachline.v1 import error_pb2 as teachline_dot_v1_dot_error__pb2
+from teachline.v1 import evaluation_pb2 as teachline_dot_v1_dot_evaluation__pb2
 from teachline.v1 import parameters_pb2 as teachline_dot_v1_dot_parameters__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/learn.proto\x12\x0cteachline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/error.proto\x1a\x1dteachline/v1/parameters.proto\"\x95\x04\n\x08LearnJob\x12\n\n\x02id\x18\x01 \x01(\r\x12\x14\n\x0ctraining_set\x18\x02 \x01(\t\x12\x12\n\nclassifier\x18\x03 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x04 \x01(\t\x12:\n\nparameters\x18\x05 \x03(\x0b\x32&.teachline.v1.LearnJob.ParametersEntry\x12%\n\x05state\x18\x06 \x01(\x0e\x32\x16.teachline.v1.JobState\x12\x10\n\x08progress\x18\x07 \x01(\x01\x12\r\n\x05stage\x18\x08 \x01(\t\x12\x19\n\x0cseconds_left\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07version\x18\n \x01(\r\x12\"\n\x05\x65rror\x18\x0b \x01(\x0b\x32\x13.teachline.v1.Error\x12/\n\x0b\x63reate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\x42\x0f\n\r_seconds_left\"\xc5\x02\n\x15\x43reateLearnJobRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x12\n\nclassifier\x18\x02 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x03 \x01(\t\x12G\n\nparameters\x18\x04 \x03(\x0b\x32\x33.teachline.v1.CreateLearnJobRequest.ParametersEntry\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x15\n\rkeep_inactive\x18\x06 \x01(\x08\x12\x10\n\x08pipeline\x18\x07 \x01(\t\x12\x1a\n\x12pictures_processed\x18\x08 \x01(\x08\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\" \n\x12GetLearnJobRequest\x12\n\n\x02id\x18\x01 \x01(\r\"=\n\x14ListLearnJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"V\n\x15ListLearnJobsResponse\x12$\n\x04jobs\x18\x01 \x03(\x0b\x32\x16.teachline.v1.LearnJob\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x14WatchLearnJobRequest\x12\n\n\x02id\x18\x01 \x01(\r\"#\n\x15\x43\x61ncelLearnJobRequest\x12\n\n\x02id\x18\x01 \x01(\r*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x32\x9e\x03\n\x0cLearnService\x12M\n\x0e\x43reateLearnJob\x12#.teachline.v1.CreateLearnJobRequest\x1a\x16.teachline.v1.LearnJob\x12G\n\x0bGetLearnJob\x12 .teachline.v1.GetLearnJobRequest\x1a\x16.teachline.v1.LearnJob\x12X\n\rListLearnJobs\x12\".teachline.v1.ListLearnJobsRequest\x1a#.teachline.v1.ListLearnJobsResponse\x12M\n\rWatchLearnJob\x12\".teachline.v1.WatchLearnJobRequest\x1a\x16.teachline.v1.LearnJob0\x01\x12M\n\x0e\x43\x61ncelLearnJob\x12#.teachline.v1.CancelLearnJobRequest\x1a\x16.teachline.v1.LearnJobb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18teachline/v1/learn.proto\x12\x0cteachline.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18teachline/v1/error.proto\x1a\x1dteachline/v1/evaluation.proto\x1a\x1dteachline/v1/parameters.proto\"D\n\x0eUnrankedEngine\x12\x0e\n\x06\x65ngine\x18\x01 \x01(\t\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x13.teachline.v1.Error\"\x82\x05\n\x08LearnJob\x12\n\n\x02id\x18\x01 \x01(\r\x12\x14\n\x0ctraining_set\x18\x02 \x01(\t\x12\x12\n\nclassifier\x18\x03 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x04 \x01(\t\x12:\n\nparameters\x18\x05 \x03(\x0b\x32&.teachline.v1.LearnJob.ParametersEntry\x12%\n\x05state\x18\x06 \x01(\x0e\x32\x16.teachline.v1.JobState\x12\x10\n\x08progress\x18\x07 \x01(\x01\x12\r\n\x05stage\x18\x08 \x01(\t\x12\x19\n\x0cseconds_left\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07version\x18\n \x01(\r\x12\"\n\x05\x65rror\x18\x0b \x01(\x0b\x32\x13.teachline.v1.Error\x12/\n\x0b\x63reate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x04kind\x18\x0f \x01(\x0e\x32\x15.teachline.v1.JobKind\x12\x16\n\x0e\x65valuation_ids\x18\x10 \x03(\r\x12.\n\x08unranked\x18\x11 \x03(\x0b\x32\x1c.teachline.v1.UnrankedEngine\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\x42\x0f\n\r_seconds_left\"\xc5\x02\n\x15\x43reateLearnJobRequest\x12\x14\n\x0ctraining_set\x18\x01 \x01(\t\x12\x12\n\nclassifier\x18\x02 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x03 \x01(\t\x12G\n\nparameters\x18\x04 \x03(\x0b\x32\x33.teachline.v1.CreateLearnJobRequest.ParametersEntry\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x15\n\rkeep_inactive\x18\x06 \x01(\x08\x12\x10\n\x08pipeline\x18\x07 \x01(\t\x12\x1a\n\x12pictures_processed\x18\x08 \x01(\x08\x1aO\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.teachline.v1.ParameterValue:\x02\x38\x01\" \n\x12GetLearnJobRequest\x12\n\n\x02id\x18\x01 \x01(\r\"=\n\x14ListLearnJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"V\n\x15ListLearnJobsResponse\x12$\n\x04jobs\x18\x01 \x03(\x0b\x32\x16.teachline.v1.LearnJob\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x14WatchLearnJobRequest\x12\n\n\x02id\x18\x01 \x01(\r\"#\n\x15\x43\x61ncelLearnJobRequest\x12\n\n\x02id\x18\x01 \x01(\r*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05*i\n\x07JobKind\x12\x18\n\x14JOB_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0eJOB_KIND_LEARN\x10\x01\x12\x17\n\x13JOB_KIND_EVALUATION\x10\x02\x12\x17\n\x13JOB_KIND_COMPARISON\x10\x03\x32\xa2\x08\n\x0cLearnService\x12M\n\x0e\x43reateLearnJob\x12#.teachline.v1.CreateLearnJobRequest\x1a\x16.teachline.v1.LearnJob\x12G\n\x0bGetLearnJob\x12 .teachline.v1.GetLearnJobRequest\x1a\x16.teachline.v1.LearnJob\x12X\n\rListLearnJobs\x12\".teachline.v1.ListLearnJobsRequest\x1a#.teachline.v1.ListLearnJobsResponse\x12M\n\rWatchLearnJob\x12\".teachline.v1.WatchLearnJobRequest\x1a\x16.teachline.v1.LearnJob0\x01\x12M\n\x0e\x43\x61ncelLearnJob\x12#.teachline.v1.CancelLearnJobRequest\x1a\x16.teachline.v1.LearnJob\x12W\n\x13\x43reateEvaluationJob\x12(.teachline.v1.CreateEvaluationJobRequest\x1a\x16.teachline.v1.LearnJob\x12W\n\x13\x43reateComparisonJob\x12(.teachline.v1.CreateComparisonJobRequest\x1a\x16.teachline.v1.LearnJob\x12M\n\rGetEvaluation\x12\".teachline.v1.GetEvaluationRequest\x1a\x18.teachline.v1.Evaluation\x12^\n\x0fListEvaluations\x12$.teachline.v1.ListEvaluationsRequest\x1a%.teachline.v1.ListEvaluationsResponse\x12Q\n\x10\x44\x65leteEvaluation\x12%.teachline.v1.DeleteEvaluationRequest\x1a\x16.google.protobuf.Empty\x12_\n\x13GetEvaluationReport\x12(.teachline.v1.GetEvaluationReportRequest\x1a\x1e.teachline.v1.EvaluationReport\x12m\n\x14ListEvaluatedSamples\x12).teachline.v1.ListEvaluatedSamplesRequest\x1a*.teachline.v1.ListEvaluatedSamplesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,26 +40,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LEARNJOB_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_CREATELEARNJOBREQUEST_PARAMETERSENTRY']._loaded_options = None
   _globals['_CREATELEARNJOBREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_JOBSTATE']._serialized_start=1255
-  _globals['_JOBSTATE']._serialized_end=1409
-  _globals['_LEARNJOB']._serialized_start=133
-  _globals['_LEARNJOB']._serialized_end=666
-  _globals['_LEARNJOB_PARAMETERSENTRY']._serialized_start=570
-  _globals['_LEARNJOB_PARAMETERSENTRY']._serialized_end=649
-  _globals['_CREATELEARNJOBREQUEST']._serialized_start=669
-  _globals['_CREATELEARNJOBREQUEST']._serialized_end=994
-  _globals['_CREATELEARNJOBREQUEST_PARAMETERSENTRY']._serialized_start=570
-  _globals['_CREATELEARNJOBREQUEST_PARAMETERSENTRY']._serialized_end=649
-  _globals['_GETLEARNJOBREQUEST']._serialized_start=996
-  _globals['_GETLEARNJOBREQUEST']._serialized_end=1028
-  _globals['_LISTLEARNJOBSREQUEST']._serialized_start=1030
-  _globals['_LISTLEARNJOBSREQUEST']._serialized_end=1091
-  _globals['_LISTLEARNJOBSRESPONSE']._serialized_start=1093
-  _globals['_LISTLEARNJOBSRESPONSE']._serialized_end=1179
-  _globals['_WATCHLEARNJOBREQUEST']._serialized_start=1181
-  _globals['_WATCHLEARNJOBREQUEST']._serialized_end=1215
-  _globals['_CANCELLEARNJOBREQUEST']._serialized_start=1217
-  _globals['_CANCELLEARNJOBREQUEST']._serialized_end=1252
-  _globals['_LEARNSERVICE']._serialized_start=1412
-  _globals['_LEARNSERVICE']._serialized_end=1826
+  _globals['_JOBSTATE']._serialized_start=1494
+  _globals['_JOBSTATE']._serialized_end=1648
+  _globals['_JOBKIND']._serialized_start=1650
+  _globals['_JOBKIND']._serialized_end=1755
+  _globals['_UNRANKEDENGINE']._serialized_start=192
+  _globals['_UNRANKEDENGINE']._serialized_end=260
+  _globals['_LEARNJOB']._serialized_start=263
+  _globals['_LEARNJOB']._serialized_end=905
+  _globals['_LEARNJOB_PARAMETERSENTRY']._serialized_start=809
+  _globals['_LEARNJOB_PARAMETERSENTRY']._serialized_end=888
+  _globals['_CREATELEARNJOBREQUEST']._serialized_start=908
+  _globals['_CREATELEARNJOBREQUEST']._serialized_end=1233
+  _globals['_CREATELEARNJOBREQUEST_PARAMETERSENTRY']._serialized_start=809
+  _globals['_CREATELEARNJOBREQUEST_PARAMETERSENTRY']._serialized_end=888
+  _globals['_GETLEARNJOBREQUEST']._serialized_start=1235
+  _globals['_GETLEARNJOBREQUEST']._serialized_end=1267
+  _globals['_LISTLEARNJOBSREQUEST']._serialized_start=1269
+  _globals['_LISTLEARNJOBSREQUEST']._serialized_end=1330
+  _globals['_LISTLEARNJOBSRESPONSE']._serialized_start=1332
+  _globals['_LISTLEARNJOBSRESPONSE']._serialized_end=1418
+  _globals['_WATCHLEARNJOBREQUEST']._serialized_start=1420
+  _globals['_WATCHLEARNJOBREQUEST']._serialized_end=1454
+  _globals['_CANCELLEARNJOBREQUEST']._serialized_start=1456
+  _globals['_CANCELLEARNJOBREQUEST']._serialized_end=1491
+  _globals['_LEARNSERVICE']._serialized_start=1758
+  _globals['_LEARNSERVICE']._serialized_end=2816
 # @@protoc_insertion_point(module_scope)

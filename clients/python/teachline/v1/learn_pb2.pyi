@@ -35,7 +35,9 @@ class _JobStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_JobState.Val
     JOB_STATE_RUNNING: _JobState.ValueType  # 2
     """Computing."""
     JOB_STATE_SUCCEEDED: _JobState.ValueType  # 3
-    """Ended: the new version is stored and, unless kept inactive, answers searches."""
+    """Ended: the new version is stored and, unless kept inactive, answers searches. Or the
+    evaluations are stored.
+    """
     JOB_STATE_FAILED: _JobState.ValueType  # 4
     """Ended without a new version; see `error`."""
     JOB_STATE_CANCELLED: _JobState.ValueType  # 5
@@ -51,12 +53,70 @@ JOB_STATE_QUEUED: JobState.ValueType  # 1
 JOB_STATE_RUNNING: JobState.ValueType  # 2
 """Computing."""
 JOB_STATE_SUCCEEDED: JobState.ValueType  # 3
-"""Ended: the new version is stored and, unless kept inactive, answers searches."""
+"""Ended: the new version is stored and, unless kept inactive, answers searches. Or the
+evaluations are stored.
+"""
 JOB_STATE_FAILED: JobState.ValueType  # 4
 """Ended without a new version; see `error`."""
 JOB_STATE_CANCELLED: JobState.ValueType  # 5
 """Ended on request, without a new version."""
 Global___JobState: _TypeAlias = JobState  # noqa: Y015
+
+class _JobKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _JobKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_JobKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    JOB_KIND_UNSPECIFIED: _JobKind.ValueType  # 0
+    """Never sent."""
+    JOB_KIND_LEARN: _JobKind.ValueType  # 1
+    """A version of a classifier."""
+    JOB_KIND_EVALUATION: _JobKind.ValueType  # 2
+    """One evaluation."""
+    JOB_KIND_COMPARISON: _JobKind.ValueType  # 3
+    """An evaluation for each engine that suits."""
+
+class JobKind(_JobKind, metaclass=_JobKindEnumTypeWrapper):
+    """What a job makes."""
+
+JOB_KIND_UNSPECIFIED: JobKind.ValueType  # 0
+"""Never sent."""
+JOB_KIND_LEARN: JobKind.ValueType  # 1
+"""A version of a classifier."""
+JOB_KIND_EVALUATION: JobKind.ValueType  # 2
+"""One evaluation."""
+JOB_KIND_COMPARISON: JobKind.ValueType  # 3
+"""An evaluation for each engine that suits."""
+Global___JobKind: _TypeAlias = JobKind  # noqa: Y015
+
+@_typing.final
+class UnrankedEngine(_message.Message):
+    """An engine that a comparison did not rank."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENGINE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    engine: _builtins.str
+    """Its name."""
+    @_builtins.property
+    def error(self) -> _error_pb2.Error:
+        """Why it does not suit the set, or how it failed."""
+
+    def __init__(
+        self,
+        *,
+        engine: _builtins.str = ...,
+        error: _error_pb2.Error | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["engine", b"engine", "error", b"error"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnrankedEngine: _TypeAlias = UnrankedEngine  # noqa: Y015
 
 @_typing.final
 class LearnJob(_message.Message):
@@ -101,14 +161,17 @@ class LearnJob(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    EVALUATION_IDS_FIELD_NUMBER: _builtins.int
+    UNRANKED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Assigned by the server."""
     training_set: _builtins.str
     """The training set that the snapshot was taken from."""
     classifier: _builtins.str
-    """The classifier that gets a new version."""
+    """The classifier that gets a new version, or a sample test."""
     engine: _builtins.str
-    """The engine that learns."""
+    """The engine that learns or is tested. Empty in a comparison."""
     state: Global___JobState.ValueType
     """Where it is in its life."""
     progress: _builtins.float
@@ -119,6 +182,8 @@ class LearnJob(_message.Message):
     """Estimated seconds until it ends. Unset while there is no estimate."""
     version: _builtins.int
     """The version that it made. 0 unless it succeeded."""
+    kind: Global___JobKind.ValueType
+    """What it makes."""
     @_builtins.property
     def parameters(self) -> _containers.MessageMap[_builtins.str, _parameters_pb2.ParameterValue]:
         """The parameters as they were requested."""
@@ -139,6 +204,14 @@ class LearnJob(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended. Unset before that."""
 
+    @_builtins.property
+    def evaluation_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The evaluations that it made: the lowest `misjudged_rate` first and, of equals, the fastest."""
+
+    @_builtins.property
+    def unranked(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnrankedEngine]:
+        """The other engines of a comparison that has succeeded."""
+
     def __init__(
         self,
         *,
@@ -156,10 +229,13 @@ class LearnJob(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         start_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        kind: Global___JobKind.ValueType = ...,
+        evaluation_ids: _abc.Iterable[_builtins.int] | None = ...,
+        unranked: _abc.Iterable[Global___UnrankedEngine] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "seconds_left", b"seconds_left", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "engine", b"engine", "error", b"error", "id", b"id", "parameters", b"parameters", "progress", b"progress", "seconds_left", b"seconds_left", "stage", b"stage", "start_time", b"start_time", "state", b"state", "training_set", b"training_set", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "classifier", b"classifier", "create_time", b"create_time", "end_time", b"end_time", "engine", b"engine", "error", b"error", "evaluation_ids", b"evaluation_ids", "id", b"id", "kind", b"kind", "parameters", b"parameters", "progress", b"progress", "seconds_left", b"seconds_left", "stage", b"stage", "start_time", b"start_time", "state", b"state", "training_set", b"training_set", "unranked", b"unranked", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015

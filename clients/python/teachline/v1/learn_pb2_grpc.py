@@ -3,6 +3,8 @@
 import grpc
 import warnings
 
+from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
+from teachline.v1 import evaluation_pb2 as teachline_dot_v1_dot_evaluation__pb2
 from teachline.v1 import learn_pb2 as teachline_dot_v1_dot_learn__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -26,7 +28,7 @@ if _version_not_supported:
 
 
 class LearnServiceStub:
-    """Computes classifiers from training sets, each in a low-priority process of its own.
+    """Computes classifiers from training sets and tests them, each job in a low-priority process of its own.
     """
 
     def __init__(self, channel):
@@ -60,10 +62,45 @@ class LearnServiceStub:
                 request_serializer=teachline_dot_v1_dot_learn__pb2.CancelLearnJobRequest.SerializeToString,
                 response_deserializer=teachline_dot_v1_dot_learn__pb2.LearnJob.FromString,
                 _registered_method=True)
+        self.CreateEvaluationJob = channel.unary_unary(
+                '/teachline.v1.LearnService/CreateEvaluationJob',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.CreateEvaluationJobRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_learn__pb2.LearnJob.FromString,
+                _registered_method=True)
+        self.CreateComparisonJob = channel.unary_unary(
+                '/teachline.v1.LearnService/CreateComparisonJob',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.CreateComparisonJobRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_learn__pb2.LearnJob.FromString,
+                _registered_method=True)
+        self.GetEvaluation = channel.unary_unary(
+                '/teachline.v1.LearnService/GetEvaluation',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.GetEvaluationRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_evaluation__pb2.Evaluation.FromString,
+                _registered_method=True)
+        self.ListEvaluations = channel.unary_unary(
+                '/teachline.v1.LearnService/ListEvaluations',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluationsRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluationsResponse.FromString,
+                _registered_method=True)
+        self.DeleteEvaluation = channel.unary_unary(
+                '/teachline.v1.LearnService/DeleteEvaluation',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.DeleteEvaluationRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.GetEvaluationReport = channel.unary_unary(
+                '/teachline.v1.LearnService/GetEvaluationReport',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.GetEvaluationReportRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_evaluation__pb2.EvaluationReport.FromString,
+                _registered_method=True)
+        self.ListEvaluatedSamples = channel.unary_unary(
+                '/teachline.v1.LearnService/ListEvaluatedSamples',
+                request_serializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluatedSamplesRequest.SerializeToString,
+                response_deserializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluatedSamplesResponse.FromString,
+                _registered_method=True)
 
 
 class LearnServiceServicer:
-    """Computes classifiers from training sets, each in a low-priority process of its own.
+    """Computes classifiers from training sets and tests them, each job in a low-priority process of its own.
     """
 
     def CreateLearnJob(self, request, context):
@@ -102,6 +139,55 @@ class LearnServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateEvaluationJob(self, request, context):
+        """Like CreateLearnJob, but the job tests a version or an engine, and stores an evaluation.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateComparisonJob(self, request, context):
+        """Queues a job that tests several engines on the same folds, and ranks their evaluations.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEvaluation(self, request, context):
+        """Returns one evaluation.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEvaluations(self, request, context):
+        """Lists evaluations, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteEvaluation(self, request, context):
+        """Deletes an evaluation with its samples.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEvaluationReport(self, request, context):
+        """Returns an evaluation's figures at any threshold, without testing again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEvaluatedSamples(self, request, context):
+        """Lists what became of each sample at any threshold.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LearnServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -130,6 +216,41 @@ def add_LearnServiceServicer_to_server(servicer, server):
                     request_deserializer=teachline_dot_v1_dot_learn__pb2.CancelLearnJobRequest.FromString,
                     response_serializer=teachline_dot_v1_dot_learn__pb2.LearnJob.SerializeToString,
             ),
+            'CreateEvaluationJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateEvaluationJob,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.CreateEvaluationJobRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_learn__pb2.LearnJob.SerializeToString,
+            ),
+            'CreateComparisonJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateComparisonJob,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.CreateComparisonJobRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_learn__pb2.LearnJob.SerializeToString,
+            ),
+            'GetEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEvaluation,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.GetEvaluationRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_evaluation__pb2.Evaluation.SerializeToString,
+            ),
+            'ListEvaluations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEvaluations,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluationsRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluationsResponse.SerializeToString,
+            ),
+            'DeleteEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteEvaluation,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.DeleteEvaluationRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'GetEvaluationReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEvaluationReport,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.GetEvaluationReportRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_evaluation__pb2.EvaluationReport.SerializeToString,
+            ),
+            'ListEvaluatedSamples': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEvaluatedSamples,
+                    request_deserializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluatedSamplesRequest.FromString,
+                    response_serializer=teachline_dot_v1_dot_evaluation__pb2.ListEvaluatedSamplesResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'teachline.v1.LearnService', rpc_method_handlers)
@@ -139,7 +260,7 @@ def add_LearnServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class LearnService:
-    """Computes classifiers from training sets, each in a low-priority process of its own.
+    """Computes classifiers from training sets and tests them, each job in a low-priority process of its own.
     """
 
     @staticmethod
@@ -267,6 +388,195 @@ class LearnService:
             '/teachline.v1.LearnService/CancelLearnJob',
             teachline_dot_v1_dot_learn__pb2.CancelLearnJobRequest.SerializeToString,
             teachline_dot_v1_dot_learn__pb2.LearnJob.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateEvaluationJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/CreateEvaluationJob',
+            teachline_dot_v1_dot_evaluation__pb2.CreateEvaluationJobRequest.SerializeToString,
+            teachline_dot_v1_dot_learn__pb2.LearnJob.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateComparisonJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/CreateComparisonJob',
+            teachline_dot_v1_dot_evaluation__pb2.CreateComparisonJobRequest.SerializeToString,
+            teachline_dot_v1_dot_learn__pb2.LearnJob.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/GetEvaluation',
+            teachline_dot_v1_dot_evaluation__pb2.GetEvaluationRequest.SerializeToString,
+            teachline_dot_v1_dot_evaluation__pb2.Evaluation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEvaluations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/ListEvaluations',
+            teachline_dot_v1_dot_evaluation__pb2.ListEvaluationsRequest.SerializeToString,
+            teachline_dot_v1_dot_evaluation__pb2.ListEvaluationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/DeleteEvaluation',
+            teachline_dot_v1_dot_evaluation__pb2.DeleteEvaluationRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEvaluationReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/GetEvaluationReport',
+            teachline_dot_v1_dot_evaluation__pb2.GetEvaluationReportRequest.SerializeToString,
+            teachline_dot_v1_dot_evaluation__pb2.EvaluationReport.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEvaluatedSamples(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/teachline.v1.LearnService/ListEvaluatedSamples',
+            teachline_dot_v1_dot_evaluation__pb2.ListEvaluatedSamplesRequest.SerializeToString,
+            teachline_dot_v1_dot_evaluation__pb2.ListEvaluatedSamplesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -4,7 +4,9 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from google.protobuf import empty_pb2 as _empty_pb2
 from grpc import aio as _aio
+from teachline.v1 import evaluation_pb2 as _evaluation_pb2
 from teachline.v1 import learn_pb2 as _learn_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -27,7 +29,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class LearnServiceStub:
-    """Computes classifiers from training sets, each in a low-priority process of its own."""
+    """Computes classifiers from training sets and tests them, each job in a low-priority process of its own."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -45,10 +47,24 @@ class LearnServiceStub:
     """Sends the job now and whenever it changes, until it has ended. Hanging up leaves it running."""
     CancelLearnJob: _grpc.UnaryUnaryMultiCallable[_learn_pb2.CancelLearnJobRequest, _learn_pb2.LearnJob]
     """Stops a job and returns it once it has ended. A job that has already ended stays as it is."""
+    CreateEvaluationJob: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.CreateEvaluationJobRequest, _learn_pb2.LearnJob]
+    """Like CreateLearnJob, but the job tests a version or an engine, and stores an evaluation."""
+    CreateComparisonJob: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.CreateComparisonJobRequest, _learn_pb2.LearnJob]
+    """Queues a job that tests several engines on the same folds, and ranks their evaluations."""
+    GetEvaluation: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.GetEvaluationRequest, _evaluation_pb2.Evaluation]
+    """Returns one evaluation."""
+    ListEvaluations: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.ListEvaluationsRequest, _evaluation_pb2.ListEvaluationsResponse]
+    """Lists evaluations, newest first."""
+    DeleteEvaluation: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.DeleteEvaluationRequest, _empty_pb2.Empty]
+    """Deletes an evaluation with its samples."""
+    GetEvaluationReport: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.GetEvaluationReportRequest, _evaluation_pb2.EvaluationReport]
+    """Returns an evaluation's figures at any threshold, without testing again."""
+    ListEvaluatedSamples: _grpc.UnaryUnaryMultiCallable[_evaluation_pb2.ListEvaluatedSamplesRequest, _evaluation_pb2.ListEvaluatedSamplesResponse]
+    """Lists what became of each sample at any threshold."""
 
 @_typing.type_check_only
 class LearnServiceAsyncStub(LearnServiceStub):
-    """Computes classifiers from training sets, each in a low-priority process of its own."""
+    """Computes classifiers from training sets and tests them, each job in a low-priority process of its own."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateLearnJob: _aio.UnaryUnaryMultiCallable[_learn_pb2.CreateLearnJobRequest, _learn_pb2.LearnJob]  # type: ignore[assignment]
@@ -63,9 +79,23 @@ class LearnServiceAsyncStub(LearnServiceStub):
     """Sends the job now and whenever it changes, until it has ended. Hanging up leaves it running."""
     CancelLearnJob: _aio.UnaryUnaryMultiCallable[_learn_pb2.CancelLearnJobRequest, _learn_pb2.LearnJob]  # type: ignore[assignment]
     """Stops a job and returns it once it has ended. A job that has already ended stays as it is."""
+    CreateEvaluationJob: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.CreateEvaluationJobRequest, _learn_pb2.LearnJob]  # type: ignore[assignment]
+    """Like CreateLearnJob, but the job tests a version or an engine, and stores an evaluation."""
+    CreateComparisonJob: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.CreateComparisonJobRequest, _learn_pb2.LearnJob]  # type: ignore[assignment]
+    """Queues a job that tests several engines on the same folds, and ranks their evaluations."""
+    GetEvaluation: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.GetEvaluationRequest, _evaluation_pb2.Evaluation]  # type: ignore[assignment]
+    """Returns one evaluation."""
+    ListEvaluations: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.ListEvaluationsRequest, _evaluation_pb2.ListEvaluationsResponse]  # type: ignore[assignment]
+    """Lists evaluations, newest first."""
+    DeleteEvaluation: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.DeleteEvaluationRequest, _empty_pb2.Empty]  # type: ignore[assignment]
+    """Deletes an evaluation with its samples."""
+    GetEvaluationReport: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.GetEvaluationReportRequest, _evaluation_pb2.EvaluationReport]  # type: ignore[assignment]
+    """Returns an evaluation's figures at any threshold, without testing again."""
+    ListEvaluatedSamples: _aio.UnaryUnaryMultiCallable[_evaluation_pb2.ListEvaluatedSamplesRequest, _evaluation_pb2.ListEvaluatedSamplesResponse]  # type: ignore[assignment]
+    """Lists what became of each sample at any threshold."""
 
 class LearnServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Computes classifiers from training sets, each in a low-priority process of its own."""
+    """Computes classifiers from training sets and tests them, each job in a low-priority process of its own."""
 
     @_abc_1.abstractmethod
     def CreateLearnJob(
@@ -108,5 +138,61 @@ class LearnServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_learn_pb2.LearnJob, _abc.Awaitable[_learn_pb2.LearnJob]]:
         """Stops a job and returns it once it has ended. A job that has already ended stays as it is."""
+
+    @_abc_1.abstractmethod
+    def CreateEvaluationJob(
+        self,
+        request: _evaluation_pb2.CreateEvaluationJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_learn_pb2.LearnJob, _abc.Awaitable[_learn_pb2.LearnJob]]:
+        """Like CreateLearnJob, but the job tests a version or an engine, and stores an evaluation."""
+
+    @_abc_1.abstractmethod
+    def CreateComparisonJob(
+        self,
+        request: _evaluation_pb2.CreateComparisonJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_learn_pb2.LearnJob, _abc.Awaitable[_learn_pb2.LearnJob]]:
+        """Queues a job that tests several engines on the same folds, and ranks their evaluations."""
+
+    @_abc_1.abstractmethod
+    def GetEvaluation(
+        self,
+        request: _evaluation_pb2.GetEvaluationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_pb2.Evaluation, _abc.Awaitable[_evaluation_pb2.Evaluation]]:
+        """Returns one evaluation."""
+
+    @_abc_1.abstractmethod
+    def ListEvaluations(
+        self,
+        request: _evaluation_pb2.ListEvaluationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_pb2.ListEvaluationsResponse, _abc.Awaitable[_evaluation_pb2.ListEvaluationsResponse]]:
+        """Lists evaluations, newest first."""
+
+    @_abc_1.abstractmethod
+    def DeleteEvaluation(
+        self,
+        request: _evaluation_pb2.DeleteEvaluationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
+        """Deletes an evaluation with its samples."""
+
+    @_abc_1.abstractmethod
+    def GetEvaluationReport(
+        self,
+        request: _evaluation_pb2.GetEvaluationReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_pb2.EvaluationReport, _abc.Awaitable[_evaluation_pb2.EvaluationReport]]:
+        """Returns an evaluation's figures at any threshold, without testing again."""
+
+    @_abc_1.abstractmethod
+    def ListEvaluatedSamples(
+        self,
+        request: _evaluation_pb2.ListEvaluatedSamplesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_pb2.ListEvaluatedSamplesResponse, _abc.Awaitable[_evaluation_pb2.ListEvaluatedSamplesResponse]]:
+        """Lists what became of each sample at any threshold."""
 
 def add_LearnServiceServicer_to_server(servicer: LearnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,7 +1,7 @@
 """The file of one classifier version: safetensors, with a JSON manifest and a checksum."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -26,6 +26,8 @@ from teachline.v1.classifier_pb2 import ClassifierVersion
 FORMAT_VERSION = 1
 # The engine's arrays have this prefix; the two others hold bytes.
 _ARRAYS, _MANIFEST, _CHECKSUM = "arrays/", "manifest", "checksum"
+# Optional, and only for evaluations: a reader that does not know it loses nothing else.
+_TAUGHT = "taught_pictures"
 
 
 class Provenance(BaseModel):
@@ -60,6 +62,8 @@ class ClassifierFile:
     state: State
     pipeline: PipelineFile | None = None
     imprints: Sequence[Imprint] = ()
+    # The fingerprints of the pictures that it was taught from, if it records them.
+    taught_pictures: Set[int] = frozenset()
 
     def to_bytes(self) -> bytes:
         """Return the file."""
@@ -75,6 +79,8 @@ class ClassifierFile:
         )
         tensors = {_ARRAYS + k: np.asarray(v, order="C") for k, v in self.state.arrays.items()}
         tensors[_MANIFEST] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
+        if self.taught_pictures:
+            tensors[_TAUGHT] = np.array(sorted(self.taught_pictures), np.uint64)
         tensors[_CHECKSUM] = np.frombuffer(_checksum(tensors), np.uint8)
         return safetensors.numpy.save(tensors)
 
@@ -101,8 +107,14 @@ class ClassifierFile:
             arrays=arrays,
             details=manifest.details,
         )
+        taught = frozenset(np.ravel(tensors.get(_TAUGHT, ())).tolist())
         return cls(
-            manifest.provenance, manifest.learn_time_ns, state, manifest.pipeline, manifest.imprints
+            manifest.provenance,
+            manifest.learn_time_ns,
+            state,
+            manifest.pipeline,
+            manifest.imprints,
+            taught,
         )
 
     def load(self, max_pixels: int) -> Model:

@@ -1,23 +1,17 @@
-"""The life of learn jobs, from the queue to a stored version."""
+"""The life of jobs, from the queue to a stored result."""
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from copy import copy
+from functools import partial
+from typing import Protocol
 
-from teachline.engines.contract import ChecksAhead
-from teachline.engines.errors import InvalidOptionsError
-from teachline.engines.registry import get_engine
-from teachline.server import fields
-from teachline.server.classifiers.catalog import Catalog
-from teachline.server.classifiers.file import Provenance
 from teachline.server.config import Settings
-from teachline.server.errors import ServiceError, busy, explain, invalid_field
-from teachline.server.learning.orders import COMPILING, LearnOrder, Progress
+from teachline.server.errors import ServiceError, busy, explain
+from teachline.server.learning.orders import COMPILING, Order, Progress
 from teachline.server.learning.process import run_in_child
-from teachline.server.learning.snapshot import Snapshot, take_snapshot
-from teachline.server.pipelines.library import Library
 from teachline.server.sources.hub import Hub
 from teachline.server.store import jobs as records
 from teachline.server.store.store import Store
@@ -26,8 +20,32 @@ from teachline.v1.learn_pb2 import LearnJob
 
 _log = logging.getLogger(__name__)
 _SERVER_STOPPED = ServiceError(
-    error_pb2.ERROR_REASON_JOB_INTERRUPTED, "The server stopped before the job ended; learn again."
+    error_pb2.ERROR_REASON_JOB_INTERRUPTED, "The server stopped before the job ended; run it again."
 )
+Report = Callable[[Progress], None]
+# Carries out an order in a child process.
+Run = Callable[[Order, Report], Awaitable[None]]
+
+
+class Work(Protocol):
+    """What is particular to one job."""
+
+    @property
+    def job(self) -> LearnJob:
+        """Its description."""
+
+    async def compute(self, run: Run, report: Report) -> None:
+        """Do the part that may be cancelled."""
+
+    async def keep(self, job_id: int) -> LearnJob:
+        """Store the result, and return the fields of the job that name it."""
+
+    def clear(self) -> None:
+        """Delete its drafts."""
+
+
+# Checks a request. It adds the files that it holds to the list, and they go when the job ends.
+Prepare = Callable[[list[str]], Awaitable[Work]]
 
 
 class _Running:
@@ -61,12 +79,8 @@ class _Running:
 class Jobs:
     """For the event loop's thread only."""
 
-    def __init__(
-        self, store: Store, catalog: Catalog, library: Library, hub: Hub, settings: Settings
-    ) -> None:
+    def __init__(self, store: Store, hub: Hub, settings: Settings) -> None:
         self._store = store
-        self._catalog = catalog
-        self._library = library
         self._hub = hub
         self._most_jobs = settings.max_learn_jobs
         self._processes = asyncio.Semaphore(settings.learn_processes)
@@ -88,17 +102,10 @@ class Jobs:
             running.cancel_requested.set()
         await asyncio.gather(*self._tasks)
 
-    async def create(self, request: learn_pb2.CreateLearnJobRequest) -> LearnJob:
-        """Check a request, take its snapshot and queue it."""
-        engine = await asyncio.to_thread(get_engine, request.engine)
-        engine.options.parse(fields.parameters(request.parameters))
-        if request.pictures_processed and not request.pipeline:
-            raise invalid_field("pictures_processed needs a pipeline.")
-        with_meshes = "find3d" in engine.tasks
-        if with_meshes and request.pipeline:
-            raise invalid_field("A pipeline works on pictures, but this engine learns from meshes.")
+    async def submit(self, prepare: Prepare) -> LearnJob:
+        """Prepare a job and queue it."""
         # A caller who hangs up must not leave a job half made.
-        return await asyncio.shield(self._admit(request, with_meshes=with_meshes))
+        return await asyncio.shield(self._admit(prepare))
 
     def current(self, job: LearnJob) -> LearnJob:
         """Return a recorded job with its live progress."""
@@ -129,9 +136,7 @@ class Jobs:
             self._running[job_id].cancel_requested.set()
         return [job async for job in self.watch(job_id)][-1]
 
-    async def _admit(
-        self, request: learn_pb2.CreateLearnJobRequest, *, with_meshes: bool
-    ) -> LearnJob:
+    async def _admit(self, prepare: Prepare) -> LearnJob:
         async with self._admitting:
             if self._closing:
                 raise _SERVER_STOPPED
@@ -139,55 +144,29 @@ class Jobs:
                 raise busy(
                     f"{self._most_jobs} learn jobs are waiting; try again when one has ended."
                 )
-            provenance = Provenance(
-                classifier=fields.name(request.classifier or request.training_set, "classifier"),
-                engine=request.engine,
-                description=fields.text(request.description, "description"),
-                training_set=request.training_set
-                and fields.name(request.training_set, "training_set"),
-            )
-            job = LearnJob(
-                **provenance.model_dump(exclude={"description"}),
-                parameters=request.parameters,
-                state=learn_pb2.JOB_STATE_QUEUED,
-                stage="Waiting for earlier jobs",
-            )
-            job.create_time.GetCurrentTime()
-            pipeline = await self._library.copy(request.pipeline)
-            snapshot = await self._store.run(
-                take_snapshot, request.training_set, self._store.files, with_meshes=with_meshes
-            )
+            held: list[str] = []
             try:
-                await asyncio.to_thread(_check_ahead, request, snapshot)
+                work = await prepare(held)
+                job = copy(work.job)
+                job.state, job.stage = learn_pb2.JOB_STATE_QUEUED, "Waiting for earlier jobs"
+                job.create_time.GetCurrentTime()
                 job.id = await self._store.run(records.insert_job, job)
             except Exception:
-                await self._store.let_go(snapshot.digests)
+                await self._store.let_go(held)
                 raise
-            order = LearnOrder(
-                provenance=provenance,
-                parameters=fields.parameters(request.parameters),
-                snapshot=snapshot,
-                pipeline=pipeline,
-                pictures_processed=request.pictures_processed,
-                output=self._store.files.draft_path(),
-            )
             running = self._running[job.id] = _Running(job)
-            task = asyncio.create_task(
-                self._run(running, order, activate=not request.keep_inactive)
-            )
+            task = asyncio.create_task(self._run(running, work, held))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
             return copy(job)
 
-    async def _run(self, running: _Running, order: LearnOrder, *, activate: bool) -> None:
+    async def _run(self, running: _Running, work: Work, held: list[str]) -> None:
         # Watchers see the outcome only once it is on disk.
         outcome = LearnJob()
         try:
-            if await self._learn_unless_cancelled(running, order):
-                content = await asyncio.to_thread(order.output.read_bytes)
-                stored = await self._catalog.add(content, "", activate=activate)
-                outcome.state, outcome.version = learn_pb2.JOB_STATE_SUCCEEDED, stored.version
-                outcome.progress = 1.0
+            if await self._compute_unless_cancelled(running, work):
+                outcome = await work.keep(running.job.id)
+                outcome.state, outcome.progress = learn_pb2.JOB_STATE_SUCCEEDED, 1.0
             elif self._closing:
                 _fail(outcome, _SERVER_STOPPED)
             else:
@@ -197,8 +176,8 @@ class Jobs:
         job = _ended(copy(running.job))
         job.MergeFrom(outcome)
         try:
-            order.output.unlink(missing_ok=True)
-            await self._store.let_go(order.snapshot.digests)
+            work.clear()
+            await self._store.let_go(held)
             await self._store.run(records.end_job, job)
         except Exception:
             _log.exception("Cannot record the end of learn job %d", job.id)
@@ -206,36 +185,24 @@ class Jobs:
         del self._running[job.id]
         running.announce()
 
-    async def _learn_unless_cancelled(self, running: _Running, order: LearnOrder) -> bool:
-        learning = asyncio.create_task(self._learn(running, order))
+    async def _compute_unless_cancelled(self, running: _Running, work: Work) -> bool:
+        computing = asyncio.create_task(self._compute(running, work))
         cancelling = asyncio.create_task(running.cancel_requested.wait())
-        cancelling.add_done_callback(lambda _: learning.cancel())
-        await asyncio.wait([learning])
+        cancelling.add_done_callback(lambda _: computing.cancel())
+        await asyncio.wait([computing])
         cancelling.cancel()
-        if learning.cancelled():
+        if computing.cancelled():
             return False
-        learning.result()
+        computing.result()
         return True
 
-    async def _learn(self, running: _Running, order: LearnOrder) -> None:
+    async def _compute(self, running: _Running, work: Work) -> None:
         async with self._processes:
             running.job.state, running.job.stage = learn_pb2.JOB_STATE_RUNNING, "Starting"
             running.job.start_time.GetCurrentTime()
             running.announce()
-            await run_in_child(order, running.advance, beside_cameras=self._hub.is_watched)
-
-
-def _check_ahead(request: learn_pb2.CreateLearnJobRequest, snapshot: Snapshot) -> None:
-    """Let an engine refuse what it can tell without reading a picture."""
-    engine = get_engine(request.engine)
-    options = engine.options.parse(fields.parameters(request.parameters))
-    if isinstance(engine, ChecksAhead):
-        try:
-            engine.check(snapshot.samples(), options)
-        except InvalidOptionsError:
-            # A pipeline may yet give the windows a size that the options fit.
-            if not request.pipeline or request.pictures_processed:
-                raise
+            run = partial(run_in_child, beside_cameras=self._hub.is_watched)
+            await work.compute(run, running.advance)
 
 
 def _fail(job: LearnJob, error: ServiceError) -> None:

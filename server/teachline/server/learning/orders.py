@@ -9,6 +9,7 @@ from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.options import Value
 from teachline.engines.space.views import View
 from teachline.server.classifiers.file import Provenance
+from teachline.server.evaluation.orders import EvaluationOrder
 from teachline.server.learning.snapshot import Snapshot
 from teachline.server.meshes.orders import MeshOrder
 from teachline.server.pipelines.file import PipelineCopy
@@ -120,7 +121,16 @@ class Done(BaseModel):
     views: list[View] = []
 
 
-Order = LearnOrder | CompileOrder | LabelOrder | SnapOrder | SuggestOrder | LineOrder | MeshOrder
+Order = (
+    LearnOrder
+    | EvaluationOrder
+    | CompileOrder
+    | LabelOrder
+    | SnapOrder
+    | SuggestOrder
+    | LineOrder
+    | MeshOrder
+)
 Report = Progress | Failure | Done
 ORDERS: TypeAdapter[Order] = TypeAdapter(Order)
 REPORTS: TypeAdapter[Report] = TypeAdapter(Report)

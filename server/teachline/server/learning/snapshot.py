@@ -40,6 +40,7 @@ class _WithMask(BaseModel):
 
 class _Image(_WithMask):
     name: str
+    size: tuple[int, int]
     path: Path
 
     def decoded(self) -> SampleImage:
@@ -51,6 +52,7 @@ class _Model(_WithMask):
     window: Window
     advance: Point | None
     instances: list[SampleInstance]
+    instance_ids: list[int]
 
 
 class _Mesh(BaseModel):
@@ -82,7 +84,8 @@ class Snapshot(BaseModel):
                     SampleInstance(new_indexes.setdefault(one.image, len(new_indexes)), one.pose)
                     for one in model.instances[:most]
                 ]
-                models.append(model.model_copy(update={"instances": instances}))
+                kept = {"instances": instances, "instance_ids": model.instance_ids[:most]}
+                models.append(model.model_copy(update=kept))
         return Snapshot(images=[self.images[index] for index in new_indexes], models=models)
 
     def samples(self) -> Samples:
@@ -132,10 +135,11 @@ def read_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
         "SELECT * FROM images WHERE set_id = ? ORDER BY id", in_set
     ).fetchall()
     index_of = {row["id"]: index for index, row in enumerate(pictures)}
-    instances = defaultdict(list)
+    instances, instance_ids = defaultdict(list), defaultdict(list)
     for row in database.execute("SELECT * FROM instances WHERE set_id = ? ORDER BY id", in_set):
         instance = SampleInstance(index_of[row["image_id"]], pose_of(row), values_of(row))
         instances[row["model_id"]].append(instance)
+        instance_ids[row["model_id"]].append(row["id"])
     empty_classes = database.execute(
         """SELECT label FROM classes c WHERE set_id = ?
         AND NOT EXISTS (SELECT 1 FROM meshes WHERE class_id = c.id) AND NOT EXISTS
@@ -153,6 +157,7 @@ def read_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
             _Image(
                 id=row["id"],
                 name=row["name"],
+                size=(row["width"], row["height"]),
                 path=files.path(row["file"]),
                 mask_png=row["mask_png"],
             )
@@ -165,6 +170,7 @@ def read_snapshot(database: Database, training_set: str, files: Files) -> Snapsh
                 window=window_of(row),
                 advance=advance_of(row),
                 instances=instances[row["id"]],
+                instance_ids=instance_ids[row["id"]],
                 mask_png=row["mask_png"],
             )
             for row in models

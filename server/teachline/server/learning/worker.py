@@ -9,11 +9,11 @@ from typing import TextIO
 
 from teachline.engines.contract import LearnContext
 from teachline.engines.kernels import on_compile
-from teachline.engines.preprocess.imprints import Imprint
-from teachline.engines.preprocess.marks import carry
 from teachline.engines.registry import get_engine
 from teachline.server.classifiers.file import ClassifierFile
 from teachline.server.errors import explain
+from teachline.server.evaluation.orders import EvaluationOrder
+from teachline.server.learning.fingerprints import fingerprinting
 from teachline.server.learning.orders import (
     COMPILING,
     ORDERS,
@@ -27,6 +27,7 @@ from teachline.server.learning.orders import (
     Progress,
     Report,
 )
+from teachline.server.learning.teaching import teach
 
 _REPORT_INTERVAL_S = 0.1
 # The rest of the progress is left for checking and storing the result.
@@ -79,6 +80,10 @@ def _carry_out(order: Order, reporter: _Reporter) -> Done:
             from teachline.server.labels import work
 
             work.carry_out(order)
+        case EvaluationOrder():
+            from teachline.server.evaluation import work as evaluation_work
+
+            evaluation_work.carry_out(order, LearnContext(reporter.progress))
         case AidOrder():
             from teachline.server.learning import aids
 
@@ -92,16 +97,15 @@ def _carry_out(order: Order, reporter: _Reporter) -> Done:
 
 def _learn(order: LearnOrder, reporter: _Reporter) -> None:
     engine = get_engine(order.provenance.engine)
-    options = engine.options.parse(order.parameters)
-    samples, imprints = order.snapshot.samples(), list[Imprint]()
-    if order.pipeline and not order.pictures_processed:
-        samples, _, imprints = carry(samples, order.pipeline.load(), engine.tasks)
-    state = engine.learn(samples, options, LearnContext(reporter.progress))
+    samples, prints = fingerprinting(order.snapshot.samples())
+    passed = order.pipeline.load() if order.pipeline and not order.pictures_processed else None
+    context = LearnContext(reporter.progress)
+    state, imprints = teach(engine, samples, order.parameters, passed, context)
     reporter.progress(1.0, "Checking the classifier")
     # Loading it here also compiles what the server will need.
     engine.load(state)
     pipeline = order.pipeline.file if order.pipeline else None
-    file = ClassifierFile(order.provenance, time.time_ns(), state, pipeline, imprints)
+    file = ClassifierFile(order.provenance, time.time_ns(), state, pipeline, imprints, set(prints))
     order.output.write_bytes(file.to_bytes())
 
 

@@ -43,4 +43,6 @@ def list_jobs(
 def _message(row: Row) -> LearnJob:
     job = LearnJob.FromString(row["message"])
     job.id = row["id"]
+    # Format 1 has only jobs that learn, and does not say so.
+    job.kind = job.kind or learn_pb2.JOB_KIND_LEARN
     return job

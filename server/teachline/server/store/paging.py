@@ -24,6 +24,13 @@ def page_size(request: PageRequest) -> int:
     return min(request.page_size or _DEFAULT_SIZE, _LARGEST_SIZE)
 
 
+def token_number(token: str) -> int:
+    """Read a token that is a number."""
+    if not (token.isascii() and token.isdecimal() and len(token) < 12):
+        raise invalid_field("page_token is not one that this list gave out.")
+    return int(token)
+
+
 def page_of_names(names: Iterable[str], request: PageRequest) -> tuple[list[str], str]:
     """Return one page of names that are not in the database, and the next page's token."""
     left = sorted(name for name in names if name > request.page_token)
@@ -44,11 +51,8 @@ def page(
     size, token = page_size(request), request.page_token
     after, condition = [], ""
     if token:
-        is_number = key in ("id", "version")
-        if is_number and not (token.isascii() and token.isdecimal() and len(token) < 12):
-            raise invalid_field("page_token is not one that this list gave out.")
         after, condition = (
-            [int(token) if is_number else token],
+            [token_number(token) if key in ("id", "version") else token],
             f"WHERE {key} {'<' if newest_first else '>'} ?",
         )
     order = f"{key} DESC" if newest_first else key

@@ -32,10 +32,20 @@ CREATE TABLE views (
 );
 CREATE INDEX views_by_mesh ON views (mesh_id);
 
+CREATE TABLE evaluations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- Its samples, as safetensors.
+    file TEXT NOT NULL,
+    -- A serialised teachline.v1.Evaluation.
+    message BLOB NOT NULL
+);
+CREATE INDEX evaluations_by_file ON evaluations (file);
+
 DROP VIEW used_files;
 CREATE VIEW used_files AS
     SELECT file FROM images
     UNION ALL SELECT file FROM versions
+    UNION ALL SELECT file FROM evaluations
     UNION ALL SELECT file FROM meshes;
 
 -- The numbers of a vector label, as JSON.

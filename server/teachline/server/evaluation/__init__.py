@@ -1,0 +1,1 @@
+"""Tests of classifiers and engines, written once for every engine."""
