@@ -15,7 +15,7 @@ from teachline.client import Client, CurvePoint, EvaluationReport, ValueFigures
 _SHOWN_SAMPLES, _MOST_MATRIX_CLASSES, _LISTED_CONFUSIONS = 200, 40, 50
 _GREEN, _RED, _BLUE, _GREY = "#2e8b57", "#d1342f", "#1f6fb5", "#777"
 # One for each class that gets a ROC of its own.
-_COLORS = (_BLUE, "#e07b00", _GREEN, _RED, "#8455b8", "#853", "#d5b", _GREY, "#991", "#1ab")
+_COLORS = (_BLUE, "#e07b00", _GREEN, _RED, "#8455b8", "#853", "#d5b", _GREY, "#991", "#1ab", "#000")
 _SHARES = [0, 0.2, 0.4, 0.6, 0.8, 1]
 _LISTED_THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
@@ -67,9 +67,9 @@ def page_of(client: Client, report: EvaluationReport, tolerance: float | None) -
 
 
 def _listed(curve: Sequence[CurvePoint]) -> list[CurvePoint]:
-    """Return some round thresholds, and the lowest at which no error passes."""
+    """Return the lowest threshold, some round ones, and the first at which no error passes."""
     safe = next((one for one in curve if not one.error_rate), None)
-    return [one for one in curve if one is safe or one.threshold in _LISTED_THRESHOLDS]
+    return [one for one in curve if one in (curve[0], safe) or one.threshold in _LISTED_THRESHOLDS]
 
 
 def _histogram(report: EvaluationReport) -> Plot:

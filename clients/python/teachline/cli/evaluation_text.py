@@ -134,7 +134,7 @@ def print_ranking(comparison: Comparison) -> None:
             percent(one.figures.error_rate),
             percent(one.figures.reject_rate),
             None if one.compute_ms is None else f"{one.compute_ms:.2f}",
-            None if one.learn_seconds is None else f"{one.learn_seconds:.1f}",
+            None if one.learn_seconds is None else f"{one.learn_seconds:.2f}",
             one.id,
         )
         for rank, one in enumerate(comparison.ranked, 1)

@@ -96,7 +96,9 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_WRONG: _Outcome.ValueType  # 2
     """Accepted with another class, or with values beyond the tolerance."""
     OUTCOME_REJECTED: _Outcome.ValueType  # 3
-    """Of a taught class, but rejected, not found or not read: a miss."""
+    """Of a taught class, but rejected, not found or not read: a miss. To a reader, an untaught
+    character is a miss or wrong as well, since it spoils its line.
+    """
     OUTCOME_FALSE_HIT: _Outcome.ValueType  # 4
     """Accepted, but a counter-example, of an untaught class, or where nothing is marked."""
     OUTCOME_RIGHTLY_REJECTED: _Outcome.ValueType  # 5
@@ -112,7 +114,9 @@ OUTCOME_CORRECT: Outcome.ValueType  # 1
 OUTCOME_WRONG: Outcome.ValueType  # 2
 """Accepted with another class, or with values beyond the tolerance."""
 OUTCOME_REJECTED: Outcome.ValueType  # 3
-"""Of a taught class, but rejected, not found or not read: a miss."""
+"""Of a taught class, but rejected, not found or not read: a miss. To a reader, an untaught
+character is a miss or wrong as well, since it spoils its line.
+"""
 OUTCOME_FALSE_HIT: Outcome.ValueType  # 4
 """Accepted, but a counter-example, of an untaught class, or where nothing is marked."""
 OUTCOME_RIGHTLY_REJECTED: Outcome.ValueType  # 5

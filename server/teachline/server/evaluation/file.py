@@ -24,7 +24,7 @@ def write_result(
     messages = [sample.SerializeToString() for sample in samples]
     tensors = {name: np.ascontiguousarray(getattr(table, name)) for name in _COLUMNS} | {
         "evaluation": _tensor(evaluation.SerializeToString()),
-        "labels": _tensor(json.dumps(table.labels).encode()),
+        "labels": _tensor(json.dumps(table.labels, ensure_ascii=False).encode()),
         "samples": _tensor(b"".join(messages)),
         "sample_starts": np.cumsum([0, *map(len, messages)]),
     }

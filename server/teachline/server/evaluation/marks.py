@@ -12,6 +12,8 @@ from teachline.v1 import error_pb2
 
 # Characters of one line lie no further apart than this many of their heights.
 _NEIGHBOUR_HEIGHTS = 1.5
+# So many tell whether a set is text.
+_JUDGED_PICTURES, _JUDGED_MARKS = 50, 50
 
 
 class Mark(NamedTuple):
@@ -86,18 +88,15 @@ class Truth:
         """Tell whether the marks are characters, most of which stand next to another."""
         if any(len(label) != 1 for label in self.labels):
             return False
-        in_line = 0
-        for own in self.marks:
-            regions = [mark.region for mark in own]
-            in_line += sum(
-                any(
-                    math.dist(one.center, other.center) < _NEIGHBOUR_HEIGHTS * one.height
-                    for other in regions
-                    if other is not one
-                )
-                for one in regions
-            )
-        return 2 * in_line > len(self.all_marks)
+        pictures = [own[:_JUDGED_MARKS] for own in self.marks if own][:_JUDGED_PICTURES]
+        regions = [[mark.region for mark in own] for own in pictures]
+        in_line = [_has_neighbour(one, own) for own in regions for one in own]
+        return 2 * sum(in_line) > len(in_line)
+
+
+def _has_neighbour(region: Region, others: Sequence[Region]) -> bool:
+    reach = _NEIGHBOUR_HEIGHTS * region.height
+    return any(0 < math.dist(region.center, other.center) < reach for other in others)
 
 
 def no_truth(message: str) -> ServiceError:

@@ -66,9 +66,9 @@ def sample_test(
     labels = examiner.truth.labels
     taught = labels if order.task == "regress" else set(file.state.labels)
     if labels - taught:
+        effect = "counts as misjudged" if order.task == "read" else "ought to be rejected"
         evaluation.notes.append(
-            f"The classifier was not taught {_some(labels - taught)}. Such a sample is judged "
-            "rightly only if it is rejected."
+            f"The classifier was not taught {_some(labels - taught)}. Each such sample {effect}."
         )
     if taught - labels:
         evaluation.notes.append(f"The set has no sample of {_some(taught - labels)}.")

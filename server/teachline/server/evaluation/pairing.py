@@ -58,4 +58,5 @@ def scale_error(mark: Mark, match: Match) -> float:
     """Return by which share the match's window is larger."""
     first, second, third, _ = match.corners
     area, marked = math.dist(first, second) * math.dist(second, third), mark.region
-    return math.sqrt(area / (marked.width * marked.height)) - 1
+    # Equal sizes give 0, and not what the corners' rounding leaves.
+    return round(math.sqrt(area / (marked.width * marked.height)) - 1, 9)

@@ -21,7 +21,8 @@ def likely_wrong_labels(
 ) -> Flags:
     """Flag some of the errors that pass. That a class was not taught is no fault of its label."""
     table = verdicts.table
-    errors = verdicts.misjudged & verdicts.accepted & (table.known | (table.truth == NOTHING))
+    is_comparable = table.taught[table.truth] | (table.truth == NOTHING)
+    errors = verdicts.misjudged & verdicts.accepted & is_comparable
     if not (errors.any() and verdicts.right.any()):
         return np.zeros(len(errors), np.bool_)
     if task == "regress":

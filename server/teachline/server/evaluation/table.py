@@ -25,6 +25,8 @@ class Table:
     # For each label.
     taught: Flags
     truth: Indexes
+    # What ought to be accepted: samples of taught classes, and any character of a line.
+    known: Flags
     label: Indexes
     confidence: Numbers
     accepted: Flags
@@ -48,16 +50,17 @@ class Table:
         labels = sorted({"", *taught, *seen})
         index_of = {label: index for index, label in enumerate(labels)}
         truth = np.array([index_of[one.truth] for one in samples], np.intp)
+        is_taught = np.array([label in taught for label in labels])
         accepted = np.array([one.accepted for one in samples], np.bool_)
         values = np.array([one.values[:] for one in samples], np.float64)
         # A counter-example has no true values, and so no error.
         wanted = [(one.true_values or one.values)[:] if one.values else [] for one in samples]
         true_values = np.array(wanted, np.float64)
-        errors = ("position_error_px", "angle_error_deg", "scale_error")
         return cls(
             labels=labels,
-            taught=np.array([label in taught for label in labels]),
+            taught=is_taught,
             truth=truth,
+            known=truth != NOTHING if is_reading else is_taught[truth],
             label=np.array([index_of[one.label] for one in samples], np.intp),
             confidence=np.array([one.confidence for one in samples], np.float64),
             accepted=accepted,
@@ -67,9 +70,7 @@ class Table:
             likely_wrong_label=np.zeros(len(samples), np.bool_),
             true_values=true_values,
             value_errors=values - true_values,
-            pose_errors=np.array(
-                [[getattr(s, e) if s.HasField(e) else np.nan for e in errors] for s in samples]  # type: ignore[arg-type]
-            ),
+            pose_errors=np.array([_pose_errors(one) for one in samples]),
         )
 
     @property
@@ -78,14 +79,17 @@ class Table:
         return bool(self.true_values.shape[1])
 
     @cached_property
-    def known(self) -> Flags:
-        """Which rows are of a taught class, and so ought to be accepted."""
-        return self.taught[self.truth]
-
-    @cached_property
     def answered(self) -> Flags:
         """Which rows have an answer that a threshold could accept."""
         return np.asarray(self.label != NOTHING)
+
+
+def _pose_errors(sample: pb.EvaluatedSample) -> tuple[float, float, float]:
+    return (
+        sample.position_error_px if sample.HasField("position_error_px") else np.nan,
+        sample.angle_error_deg if sample.HasField("angle_error_deg") else np.nan,
+        sample.scale_error if sample.HasField("scale_error") else np.nan,
+    )
 
 
 @dataclass(frozen=True)
