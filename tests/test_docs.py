@@ -46,6 +46,7 @@ def test_python_examples(tmp_path):
     assert "part 2 failed: INVALID_IMAGE" in printed
     assert 'different Character 6 is "5", not "6".' in printed
     assert printed.count("lever is gripped at") == 1
+    assert "Rejected eights:" in printed
     assert "Match(label='bracket'" in printed
 
 
@@ -59,6 +60,8 @@ def test_command_line_examples(tmp_path, monkeypatch):
     assert '"angle", is 30 x 20 x 5 mm' in printed
     assert printed.count('"camera_from_object"') == 1
     assert "code.png: 2 (confidence" in printed
+    assert 'Sample test of version 1 of "lot"' in printed
+    assert Path("digits.html").exists()
     assert Path("found.png").exists()
 
 

@@ -45,6 +45,7 @@ def fill(client):
     small = {"max_centers": 40, "code": "pp", "resolution": 5}
     client.learn("dial", "ridge", parameters=small)
     client.learn("digits", "ridge", classifier="ridge", parameters=small)
+    client.evaluate("digits", classifier="ridge")
 
 
 if __name__ == "__main__":
