@@ -46,7 +46,8 @@ def test_data_folder_opens_whole(version, tmp_path):
         assert (model.reference_point, model.instance_count) == ((38, 38), 2)
         assert client.download_model_mask("Teile", model.id)[100:, 120:].all()
         assert {one.advance for one in client.list_models("digits")} == {(31.5, 0)}
-        assert len(client.list_jobs()) == len(client.list_classifiers()) >= 4
+        learned = [job for job in client.list_jobs() if job.kind == "learn"]
+        assert len(learned) == len(client.list_classifiers()) >= 4
         assert client.get_source("belt").parameters == {"path": "belt", "rate_hz": 2.5}
         frame = client.push_frame("Kamera 1", scene(Pose(300, 200)))
         assert client.download_frame(frame).pixels.shape == (480, 631)
@@ -68,6 +69,11 @@ def test_data_folder_opens_whole(version, tmp_path):
             assert client.regress("dial", gauge(25)).values == pytest.approx([25], abs=2)
             result = client.classify("ridge", line("7"), places=[Region((60, 100), 31, 45)])
             assert (result.label, result.rejected) == ("7", False)
+            report = client.get_evaluation_report(1, threshold=0)
+            assert report.matrix == {(one, one): 1 for one in "247"}
+            assert all(one.thumbnail for one in client.list_evaluated_samples(1))
+        again = client.evaluate("Teile", classifier="shape")
+        assert ("does not record" if version == 1 else "taught from 1 of") in again.notes[0]
         assert client.list_instances("Teile")[0].values == ()
         assert client.create_mesh("Teile", "bracket", binary_stl()).size_mm == SIZE
 

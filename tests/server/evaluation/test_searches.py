@@ -97,3 +97,9 @@ def test_character_errors_of_a_reader(client, digits, name):
     strict = client.get_evaluation_report(evaluation.id, threshold=1).figures
     assert (strict.rejected, strict.false_hits) == (15, 1)
     assert client.evaluate(name, classifier=digits, task="find").figures.wrong == 1
+
+
+def test_a_built_in_font_is_tested_by_reading(client, digits, name):
+    client.learn("", "pattern", classifier=name, parameters={"font": "dot_matrix"})
+    evaluation = client.evaluate(digits, classifier=name)
+    assert (evaluation.task, evaluation.taught_picture_count) == ("read", 0)

@@ -65,7 +65,11 @@ def _add_set(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--folds", type=counting_number, default=0, metavar="N", help="parts to leave out in turn"
     )
-    parser.add_argument("--seed", type=counting_number, default=0, help="for another split")
+    parser.add_argument("--seed", type=_seed, default=0, help="for another split")
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else counting_number(text)
 
 
 def _add_report(parser: ArgumentParser) -> None:

@@ -27,8 +27,8 @@ def percent(share: float | None) -> str:
     """Write a share with three digits, so that a few errors in many never show as none."""
     if share is None:
         return "-"
-    rounded = f"{100 * share:.3g}"
-    return f"{100 * share:.6g} %" if float(rounded) >= 100 else f"{rounded} %"
+    # Nor may nearly all show as all.
+    return f"{100 * share:.6g} %" if 0.999 < share < 1 else f"{_rounded(100 * share)} %"
 
 
 def title_of(evaluation: Evaluation) -> str:
@@ -80,9 +80,9 @@ def error_rows(report: EvaluationReport) -> list[list[str]]:
         ("Scale", report.scale_error),
     ]
     for number, one in enumerate(report.values, 1):
-        kinds.append((f"Value {number} (tolerance {one.tolerance:.3g})", one.error))
+        kinds.append((f"Value {number} (tolerance {_rounded(one.tolerance)})", one.error))
     return [
-        [name, *(f"{size:.3g}" for size in (its.median, its.p90, its.largest, its.rms))]
+        [name, *map(_rounded, (its.median, its.p90, its.largest, its.rms))]
         for name, its in kinds
         if its
     ]
@@ -175,6 +175,11 @@ def _print_matrix(report: EvaluationReport) -> None:
         if one.label in truths
     )
     print_table(["marked \\ answer", *answers, "(reject)"], rows)
+
+
+def _rounded(value: float) -> str:
+    """Write three digits, without an exponent for a thousand."""
+    return f"{float(f'{value:.3g}'):g}"
 
 
 def _numbers(values: Sequence[float]) -> str:

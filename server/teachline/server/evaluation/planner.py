@@ -197,6 +197,9 @@ def _task_of(
     """Return what a version is tested for, if the set can test it."""
     engine = get_engine(version.engine)
     tasks = _narrowed(engine.tasks, regresses=not version.labels)
+    if not (wanted or version.training_set) and "read" in tasks:
+        # A built-in font alone has no pattern to find.
+        wanted = "read"
     task = truth.task_for(version.engine, tasks, wanted)
     engine.options.parse(fields.parameters(version.parameters)).for_request(overrides)
     if not truth.marks:

@@ -1,9 +1,9 @@
 """What the server asks of a child process, and what the child reports, as lines of JSON."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from teachline.engines.geometry import Point, Pose, Region, Window
 from teachline.engines.options import Value
@@ -132,5 +132,6 @@ Order = (
     | MeshOrder
 )
 Report = Progress | Failure | Done
-ORDERS: TypeAdapter[Order] = TypeAdapter(Order)
+# Else a large snapshot would be parsed once for each kind of order that has one.
+ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Report)
