@@ -122,6 +122,10 @@ def test_a_wrong_unit_is_named(bracket, cloud, cause):
         find(bracket, cloud)
 
 
+def test_a_cloud_of_one_point_many_times_has_no_part(bracket):
+    assert not find(bracket, PointCloud(np.full((40, 50, 3), 7, np.float32)))
+
+
 @st.composite
 def clouds(draw):
     """A scrap of the scene, of any size, spoiled in some way."""

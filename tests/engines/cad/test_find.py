@@ -142,6 +142,30 @@ def test_a_small_key_decides_the_turn_of_a_round_part():
     assert sorted(hits, key=str) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("gap_mm", [1, 8])
+def test_parts_in_rows_are_all_found(gap_mm):
+    brick, tilted = solids.block(50, 30, 15), turn(Z, 10)
+    places = [
+        tilted @ ((50 + gap_mm) * x, (30 + gap_mm) * y, 0)
+        for x in (-1.5, -0.5, 0.5, 1.5)
+        for y in (-1, 0, 1)
+    ]
+    poses = find(learn_cad(brick), SENSOR.scan([placed(brick, tilted, x, y) for x, y, _ in places]))
+    gaps = np.linalg.norm(
+        np.array([pose.center for pose in poses])[:, None] - places - (0, 0, 392.5), axis=2
+    )
+    assert sorted(gaps.argmin(axis=1)) == list(range(12))
+    assert gaps.min(axis=1).max() < 0.2
+
+
+def test_a_steep_wall_is_no_sheet():
+    tub = solids.lathed([(0, 0), (130, 0), (130, -60), (136, -60), (136, 3), (0, 3)], sides=4)
+    model = learn_cad(solids.block(60, 40, 1))
+    for noise_mm in (0, 0.1):
+        cloud = Sensor(noise_mm=noise_mm).scan([Placed(tub, rigid(turn(Z, 45), (0, 0, 397)))])
+        assert not find(model, cloud)
+
+
 def test_the_picture_marks_the_parts_and_nothing_else(bracket):
     cloud = SENSOR.scan([placed(BRACKET, ON_ITS_BACK, -60)])
     is_tinted = np.ptp(bracket.draw(cloud, find(bracket, cloud)), axis=2) > 0

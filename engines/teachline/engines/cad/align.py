@@ -10,6 +10,7 @@ from teachline.engines.cad.equations import Demands, demand, room_for, take_step
 from teachline.engines.cad.ground import Flags
 from teachline.engines.cad.outlooks import (
     NORMAL,
+    OUTWARD,
     POINT,
     Outlook,
     Outlooks,
@@ -18,7 +19,7 @@ from teachline.engines.cad.outlooks import (
     vector_of,
 )
 from teachline.engines.cad.polish import Solid
-from teachline.engines.cad.pyramid import LEVELS, nearest_pixel
+from teachline.engines.cad.pyramid import LEVELS, Pyramid, nearest_pixel
 from teachline.engines.cad.rating import SIDES_SHAPE, Sides, rate
 from teachline.engines.cad.scene import (
     OUTSIDE,
@@ -34,6 +35,7 @@ from teachline.engines.space.meshes import Transform
 from teachline.engines.space.raster import row_of, transformed, turned
 
 _DAMPING = 0.01
+_OUTLINE_TRUST = 0.6
 
 
 class Round(NamedTuple):
@@ -54,7 +56,7 @@ def align(
 ) -> tuple[Floats, Floats]:
     """Move each pose onto the scene. Return the merits and the scores."""
     merits, scores = np.empty(len(poses), np.float32), np.empty(len(poses), np.float32)
-    demands, sides = room_for(effort.fit_points), np.empty(SIDES_SHAPE)
+    demands, sides = room_for(2 * effort.fit_points), np.empty(SIDES_SHAPE)
     for index in range(len(poses)):
         _fit(poses[index], scene, outlooks, solid.diameter / 4, effort, demands)
         scores[index], merits[index] = _judge(poses[index], scene, outlooks, solid, effort, sides)
@@ -89,11 +91,17 @@ def _fit(
     effort: Round,
     demands: Demands,
 ) -> None:
-    surface = outlooks.surfaces[nearest_outlook(outlooks, pose, scene.camera), : effort.fit_points]
+    seen = nearest_outlook(outlooks, pose, scene.camera)
+    surface = outlooks.surfaces[seen, : effort.fit_points]
+    outline = outlooks.outlines[seen, : effort.fit_points // 2]
     least_reach = tolerance_at(effort.tolerance, scene.camera, pose[2, 3])
-    for reach in effort.reaches:
-        _pair_up(pose, scene, surface, max(reach, least_reach), demands)
-        take_step(demands, len(surface), _DAMPING, radius, pose)
+    for asked in effort.reaches:
+        reach = max(asked, least_reach)
+        cell_mm = _find_partners(pose, scene, scene.things, surface, reach, demands.terms)
+        _draw_surface(pose, surface, reach, cell_mm, demands)
+        _find_partners(pose, scene, scene.brinks, outline, reach, demands.terms[:, len(surface) :])
+        _draw_outline(pose, outline, reach, len(surface), demands)
+        take_step(demands, len(surface) + len(outline), _DAMPING, radius, pose)
 
 
 @inner_kernel
@@ -117,30 +125,36 @@ def _judge(
 
 
 @inner_kernel
-def _pair_up(
-    pose: Transform, scene: Scene, surface: Floats, reach: float, demands: Demands
-) -> None:
-    """Draw each point towards the nearest one that is not ground."""
-    pixel_mm = pixel_size(scene.camera, pose[2, 3])
-    level = 0
-    while level < LEVELS - 1 and pixel_mm * (2 << level) < reach:
-        level += 1
-    cell_mm = pixel_mm * (1 << level)
-    # Two short loops overlap their waits for memory better than one long one.
-    for index in range(len(surface)):
-        point = transformed(pose, *vector_of(surface, index, POINT))
+def _find_partners(
+    pose: Transform, scene: Scene, pyramid: Pyramid, table: Floats, reach: float, offsets: Floats
+) -> float:
+    """Write the way from each point to its partner into three rows. Return the cells' size.
+
+    A loop of its own overlaps its waits for memory better.
+    """
+    level, cell_mm = 0, pixel_size(scene.camera, pose[2, 3])
+    while level < LEVELS - 1 and 2 * cell_mm < reach:
+        level, cell_mm = level + 1, 2 * cell_mm
+    for index in range(len(table)):
+        point = transformed(pose, *vector_of(table, index, POINT))
         column, row = project(scene.camera, *point)
         pixel = OUTSIDE
         if -0.5 < column < scene.columns - 0.5 and -0.5 < row < scene.rows - 0.5:
-            pixel = nearest_pixel(scene.pyramid, level, column, row, point[2], cell_mm)
+            pixel = nearest_pixel(pyramid, level, column, row, point[2], cell_mm)
         x, y, z = row_of(scene.points, max(pixel, 0))
-        demands.terms[0, index] = x - point[0] if pixel >= 0 else 2 * reach
-        demands.terms[1, index] = y - point[1] if pixel >= 0 else 0.0
-        demands.terms[2, index] = z - point[2] if pixel >= 0 else 0.0
+        offsets[0, index] = x - point[0] if pixel >= 0 else 2 * reach
+        offsets[1, index] = y - point[1] if pixel >= 0 else 0.0
+        offsets[2, index] = z - point[2] if pixel >= 0 else 0.0
+    return cell_mm
+
+
+@inner_kernel
+def _draw_surface(
+    pose: Transform, surface: Floats, reach: float, cell_mm: float, demands: Demands
+) -> None:
     for index in range(len(surface)):
         x, y, z = demands.terms[0, index], demands.terms[1, index], demands.terms[2, index]
         square = x * x + y * y + z * z
-        trust = 1 - square / (4 * reach * reach)
         arm = turned(pose, *vector_of(surface, index, POINT))
         direction = turned(pose, *vector_of(surface, index, NORMAL))
         gap = dot((x, y, z), direction)
@@ -148,4 +162,17 @@ def _pair_up(
         if square - gap * gap > (0.9 * cell_mm) ** 2:
             length = math.sqrt(square)
             direction, gap = (x / length, y / length, z / length), length - 0.4 * cell_mm
-        demand(demands, index, arm, direction, gap, max(trust, 0.0))
+        demand(demands, index, arm, direction, gap, max(1 - square / (4 * reach * reach), 0.0))
+
+
+@inner_kernel
+def _draw_outline(
+    pose: Transform, outline: Floats, reach: float, first: int, demands: Demands
+) -> None:
+    for index in range(len(outline)):
+        at = first + index
+        offset = (demands.terms[0, at], demands.terms[1, at], demands.terms[2, at])
+        trust = _OUTLINE_TRUST * max(1 - dot(offset, offset) / (4 * reach * reach), 0.0)
+        arm = turned(pose, *vector_of(outline, index, POINT))
+        outward = turned(pose, *vector_of(outline, index, OUTWARD))
+        demand(demands, at, arm, outward, dot(offset, outward), trust)

@@ -15,8 +15,13 @@ from teachline.engines.cad.polish import Verdict, polish, verify
 from teachline.engines.cad.rounds import WAVE_ROOM, Candidates, PartSearch
 from teachline.engines.space.meshes import Transform
 
+_PATIENCE = 8
+# No look-alike makes up for so much of a score.
+_HOPELESS = 0.1
 _MOST_CHANGES = 2
 _NOISE_GAIN = 0.02
+# A small detail moves a merit by less than chance does.
+_TIE = 0.01
 # The share of its points that a part may have in common with better ones.
 _MOST_SHARED = 0.3
 _FEWEST_PIXELS = 20
@@ -48,6 +53,11 @@ def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
     while len(hypotheses.poses):
         wave, hypotheses = search.next_wave(hypotheses)
         found = _verify_wave(search, search.short_list(wave), claimed)
+        # The list grows while its parts have neighbours.
+        for hit in found:
+            beside = search.beside(hit.pose)
+            beside.hypothesis_scores[:] = hit.hypothesis_score
+            found += _verify_wave(search, beside, claimed)
         hits += found
         if search.room < WAVE_ROOM or not found:
             break
@@ -57,20 +67,22 @@ def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
 
 
 def _verify_wave(search: PartSearch, candidates: Candidates, claimed: Flags) -> list[Hit]:
-    """Verify each promising candidate, unless a better one has explained its points."""
+    """Verify each candidate, unless a better one has explained its points."""
     scene, part, options = search.scene, search.part, search.options
-    hits = []
-    for rough, hypothesis_score in zip(
-        candidates.poses, candidates.hypothesis_scores.tolist(), strict=True
-    ):
+    hits, failures = [], 0
+    for rough, _, rough_score, hypothesis_score in zip(*candidates, strict=True):
+        # Where many in a row have failed, those that must gain to pass will hardly do better.
+        if failures >= _PATIENCE and rough_score < options.min_score:
+            continue
         if claimed_shares(rough[None], scene, part.outlooks, claimed, 128)[0] > 2 * _MOST_SHARED:
             continue
         if search.must_stop():
             break
         pose, verdict = _settled(search, rough)
+        failures += 1
         if _passes(verdict, options) and _is_taught(part, pose, scene.camera.pinhole):
-            claimed[verdict.pixels] = True
-            hits.append(Hit(part, pose, verdict.score, hypothesis_score, verdict))
+            claimed[verdict.pixels], failures = True, 0
+            hits.append(Hit(part, pose, verdict.score, float(hypothesis_score), verdict))
     return hits
 
 
@@ -99,13 +111,17 @@ def _settled(search: PartSearch, pose: Transform) -> tuple[Transform, Verdict]:
     """Fit a pose, and change it for a look-alike while the details speak for one."""
     verdict, lookalikes = _verdict(search, pose), search.part.lookalikes
     for _ in range(_MOST_CHANGES if len(lookalikes.motions) else 0):
+        if verdict.score < search.options.min_score - _HOPELESS:
+            break
         gains = testimonies(pose, search.scene, lookalikes, verdict.tolerance_mm)
         # Noise speaks for one of many look-alikes too.
-        if gains.max() <= _NOISE_GAIN * (1 - search.scene.cleanness) ** 2:
+        at_stake = lookalikes.weights.sum(axis=1)
+        gains -= np.minimum(_NOISE_GAIN, 0.2 * at_stake) * (1 - search.scene.cleanness) ** 2
+        if gains.max() <= 0:
             break
         other = pose @ lookalikes.motions[gains.argmax()]
         other_verdict = _verdict(search, other)
-        if other_verdict.merit <= verdict.merit:
+        if other_verdict.merit < verdict.merit - _TIE:
             break
         pose, verdict = other, other_verdict
     return pose, verdict

@@ -112,7 +112,13 @@ def _sides(points: Floats, camera: Camera, plane: Floats) -> Bytes:
     for row in range(rows):
         for column in range(columns):
             beyond = _beyond(points, COARSE * row, COARSE * column, camera, plane)
-            sides[row, column] = _ON * (abs(beyond) <= 1) + _THROUGH * (beyond > 3)
+            # A gap of one pixel must part two pieces, so the next along the diagonal counts too.
+            after = (
+                min(COARSE * row + 1, len(points) - 1),
+                min(COARSE * column + 1, points.shape[1] - 1),
+            )
+            is_on = (abs(beyond) <= 1) & ~(_beyond(points, after[0], after[1], camera, plane) > 2)
+            sides[row, column] = _ON * is_on + _THROUGH * (beyond > 3)
     return sides
 
 

@@ -130,6 +130,9 @@ def _outward(
     """Return the direction in which the surface ends at a pixel, or zeros if it goes on."""
     facing = max(-dot(normal, ray), 0.2)
     beyond = depth[row, column] + (_CLIFF_PX + 1 / facing) * pixel_mm
+    # On a wall that is seen edge-on, every pixel is a step.
+    if -dot(normal, ray) < 0.35:
+        beyond = 1e30
     sides = max(depth[row, column - 1], depth[row, column + 1])
     if max(sides, depth[row - 1, column], depth[row + 1, column]) <= beyond:
         return 0.0, 0.0, 0.0

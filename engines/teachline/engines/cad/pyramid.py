@@ -1,4 +1,4 @@
-"""The points off the ground at ever coarser levels, for finding a near one in constant time."""
+"""Some points of a scene at ever coarser levels, for finding a near one in constant time."""
 
 from typing import NamedTuple
 
@@ -25,10 +25,10 @@ class Pyramid(NamedTuple):
 
 
 @kernel
-def build_pyramid(points: Floats, ground: Flags) -> Pyramid:
-    """Take the points of a range image that are not ground."""
+def build_pyramid(points: Floats, chosen: Flags) -> Pyramid:
+    """Take the chosen points of a range image."""
     levels = np.empty((LEVELS, 2), np.int64)
-    rows, columns = ground.shape
+    rows, columns = chosen.shape
     size = 0
     for level in range(LEVELS):
         width = ((columns - 1) >> level) + 3
@@ -37,7 +37,7 @@ def build_pyramid(points: Floats, ground: Flags) -> Pyramid:
     depths, pixels = np.full(size, _NOWHERE, np.float32), np.full(size, -1, np.int32)
     for row in range(rows):
         for column in range(columns):
-            if not (ground[row, column] or np.isnan(points[row, column, 2])):
+            if chosen[row, column]:
                 entry = (row + 1) * levels[0, 1] + column + 1
                 depths[entry], pixels[entry] = points[row, column, 2], row * columns + column
     for level in range(1, LEVELS):

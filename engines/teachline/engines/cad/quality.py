@@ -48,7 +48,7 @@ def _noise(heights: Floats) -> float:
         return 0.0
     # Where noise is below the step of the readings, a level floor hides both.
     levels = np.unique(heights[np.isfinite(heights)])
-    rounding = np.median(np.diff(levels)) / np.sqrt(12) if len(levels) > 12 else 0.0
+    rounding = np.percentile(np.diff(levels), 20) / np.sqrt(12) if len(levels) > 12 else 0.0
     return float(max(np.median(bends) / (0.6745 * np.sqrt(6)), min(rounding, 0.5)))
 
 

@@ -21,6 +21,7 @@ from teachline.engines.cad.scene import (
     Scene,
     Tolerance,
     depth_under_ground,
+    is_near_ground,
     nearest_around,
     pixel_of,
     tolerance_at,
@@ -178,13 +179,36 @@ def _ends_at(
     # What lies outside may slope, and would then reach the inside by itself.
     onward = scene.points[farther, 2] - outer_z
     standing = outer_z - inner_z - (0.0 if math.isnan(onward) else min(max(onward, -span), span))
-    if outer_z - inner_z < -limit - span / 2:
-        # Something hides the outline, unless it is only the same face going uphill.
-        is_same = abs(outer_z - inner_z - onward) < 0.5 * limit + 0.5 * pixel_mm
-        return -1.0 if is_same and not scene.is_ground[outer] else 0.0
-    if scene.is_ground[outer]:
-        return 1.0 if standing > 0.5 * limit else 0.0
-    return 1.0 if standing > 0.9 * limit else -1.0
+    if abs(outer_z - inner_z) > limit + span / 2:
+        # However steep, it may be only the same face going on.
+        slack = 0.5 * limit + (0.5 * pixel_mm + 0.3 * abs(onward))
+        is_like_inside = slope * span / (outer_z - inner_z) > 0.3
+        if (
+            is_like_inside
+            and abs(outer_z - inner_z - onward) < slack
+            and not scene.is_ground[outer]
+        ):
+            return -1.0
+        if outer_z < inner_z:
+            return 0.0
+    if standing > (0.5 if scene.is_ground[outer] else 0.9) * limit:
+        return 1.0
+    # Parts that lie side by side may show only a groove between them.
+    for step in (0.4, 0.7, 1.4):
+        between = pixel_of(scene, _stepped(point, outward, step * outwards))
+        if between != OUTSIDE and scene.points[between, 2] > max(inner_z, outer_z) + 1.2 * limit:
+            return 1.0
+    # Round ones meet in a valley.
+    within = pixel_of(scene, _stepped(point, outward, -inwards - outwards))
+    if (
+        slope > 0.7
+        and within != OUTSIDE
+        and onward < 0.5 * limit
+        and inner_z - scene.points[within, 2] > 0.4 * limit
+        and outer_z < inner_z + 0.2 * limit
+    ):
+        return 0.3
+    return 0.0 if is_near_ground(scene, outer) else -1.0
 
 
 @inner_kernel

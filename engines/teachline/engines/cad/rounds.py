@@ -57,6 +57,8 @@ _SHORT_LIST = _Quota(20, 2, 3)
 _GENERATIONS, _PROGRESS = 5, 0.05
 _NUDGES = 16
 _HEIRS = 3
+# From one part of a row to the next, in its own extent.
+_PITCHES = np.array([-1.3, -1.15, -1.02, 1.02, 1.15, 1.3])
 # A scene with room for more parts than this is searched in several waves.
 WAVE_ROOM = 80
 # The last fit seldom lifts a score by more.
@@ -160,6 +162,21 @@ class PartSearch:
         candidates = candidates.take(self._is_promising(candidates))
         return candidates.take(self._best(candidates, _SHORT_LIST))
 
+    def beside(self, pose: NDArray[np.float64]) -> Candidates:
+        """Return the promising poses next to a found one: in a tray, parts lie in rows."""
+        rotation, mesh = pose[:3, :3], self.part.mesh
+        along = rotation[:, np.argmax(mesh.size * np.hypot(*rotation[:2]))]
+        aside = np.array([-along[1], along[0], 0]) / np.hypot(*along[:2])
+        some = mesh.vertices[:: 1 + len(mesh.vertices) // 500] @ rotation.T
+        steps = np.array([direction * np.ptp(some @ direction) for direction in (along, aside)])
+        poses = np.repeat(pose[None], 2 * len(_PITCHES), axis=0)
+        poses[:, :3, 3] += (steps[:, None] * _PITCHES[:, None]).reshape(-1, 3)
+        unrated = np.zeros(len(poses), np.float32)
+        near = self._fitted(Candidates(poses, unrated, unrated, unrated), _RETRY)
+        near = self._fitted(near.take(near.merits > 0), _STUDY)
+        near = near.take(near.scores >= self.options.min_score)
+        return near.take(np.argsort(-near.merits))
+
     def _is_promising(self, candidates: Candidates) -> Flags:
         return candidates.scores >= self.options.min_score - _GAIN
 
@@ -189,7 +206,10 @@ class PartSearch:
         return quota.least + int(quota.per_part * min(self.room, WAVE_ROOM))
 
     def _best(self, candidates: Candidates, quota: _Quota) -> NDArray[np.int64]:
-        sameness = Sameness(self.part.pointers, quota.distance * self.part.mesh.diameter, 12.0)
+        diameter = self.part.mesh.diameter
+        # Slender parts may lie side by side.
+        size = min(diameter, 10 * self.part.usual_area / diameter)
+        sameness = Sameness(self.part.pointers, quota.distance * size, 12.0)
         poses, merits, *_ = candidates
         return best_distinct(poses, merits, self._count(quota), quota.crowd, sameness)
 

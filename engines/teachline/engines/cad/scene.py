@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from teachline.engines.cad.ground import COARSE, Flags, ground_of
 from teachline.engines.cad.pyramid import Pyramid, build_pyramid
 from teachline.engines.cad.quality import judge
-from teachline.engines.kernels import inner_kernel
+from teachline.engines.kernels import inner_kernel, kernel
 from teachline.engines.space.camera import Camera, Floats, Vector, pixel_size, project
 from teachline.engines.space.ranges import RangeImage
 from teachline.engines.space.raster import row_of
@@ -30,7 +30,9 @@ class Scene(NamedTuple):
     # See `Ground`.
     planes: Floats
     backing: NDArray[np.uint8]
-    pyramid: Pyramid
+    # What is not ground, and of that the pixels next to a drop.
+    things: Pyramid
+    brinks: Pyramid
     noise_px: float
     blur_px: float
     cleanness: float
@@ -44,14 +46,16 @@ class Tolerance(NamedTuple):
 
 
 def prepare(image: RangeImage, part_mm: float, band_mm: float) -> Scene:
-    """Judge the scan, find its ground, and build the pyramid. See `ground_of`."""
+    """Judge the scan, find its ground, and build the pyramids. See `ground_of`."""
     points, camera = image.points, image.camera
     quality = judge(points, camera)
     ground, planes, backing = ground_of(
         points, camera, max(3.5 * quality.noise_px, 0.3), part_mm, band_mm
     )
     rows, columns = ground.shape
-    pyramid = build_pyramid(points, ground)
+    is_thing = np.isfinite(points[..., 2]) & ~ground
+    is_brink = _brinks(points, is_thing, camera, max(1.5, 4 * quality.noise_px))
+    pyramids = build_pyramid(points, is_thing), build_pyramid(points, is_brink)
     return Scene(
         camera,
         rows,
@@ -60,7 +64,7 @@ def prepare(image: RangeImage, part_mm: float, band_mm: float) -> Scene:
         ground.ravel(),
         planes,
         backing,
-        pyramid,
+        *pyramids,
         *quality,
     )
 
@@ -99,6 +103,24 @@ def nearest_around(scene: Scene, pixel: int) -> float:
 
 
 @inner_kernel
+def is_near_ground(scene: Scene, pixel: int) -> bool:
+    """Tell whether a pixel is ground, or would be if that were a little more even."""
+    row, column = divmod(pixel, scene.columns)
+    backing, point = scene.backing[row // COARSE, column // COARSE], row_of(scene.points, pixel)
+    for plane in range(len(scene.planes)):
+        slack = 2.2 * scene.planes[plane, 4] * pixel_size(scene.camera, point[2])
+        if backing >> plane & 1 and abs(_depth_under(scene, plane, point)) < slack:
+            return True
+    return False
+
+
+@inner_kernel
+def _depth_under(scene: Scene, plane: int, point: Vector) -> float:
+    x, y, z = row_of(scene.planes, plane)
+    return float(x * point[0] + y * point[1] + z * point[2] - scene.planes[plane, 3])
+
+
+@inner_kernel
 def depth_under_ground(scene: Scene, point: Vector) -> float:
     """Return how far a point lies under a floor or behind a wall. They go on past the picture."""
     column, row = project(scene.camera, *point)
@@ -109,7 +131,25 @@ def depth_under_ground(scene: Scene, point: Vector) -> float:
     backing = scene.backing[int(row), int(column)]
     deepest = 0.0
     for plane in range(len(scene.planes)):
-        x, y, z = row_of(scene.planes, plane)
-        depth = x * point[0] + y * point[1] + z * point[2] - scene.planes[plane, 3]
-        deepest = max(deepest, depth if backing >> plane & 1 else 0.0)
+        if backing >> plane & 1:
+            deepest = max(deepest, _depth_under(scene, plane, point))
     return deepest
+
+
+@kernel
+def _brinks(points: Floats, is_thing: Flags, camera: Camera, least_px: float) -> Flags:
+    """Return where a thing ends, or drops away more steeply than it rose."""
+    rows, columns = is_thing.shape
+    is_brink = np.zeros((rows, columns), np.bool_)
+    for row in range(1, rows - 1):
+        for column in range(1, columns - 1):
+            if not is_thing[row, column]:
+                continue
+            z = points[row, column, 2]
+            for down, across in ((0, 1), (1, 0)):
+                one, other = (row - down, column - across), (row + down, column + across)
+                first, second = points[one[0], one[1], 2] - z, points[other[0], other[1], 2] - z
+                bend = min(max(first, second), first + second)
+                ends = not (is_thing[one] and is_thing[other])
+                is_brink[row, column] |= ends or bend > least_px * pixel_size(camera, z)
+    return is_brink

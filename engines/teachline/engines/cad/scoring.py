@@ -35,6 +35,7 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
     denied = rating.outline_denied / (rating.outline_denied + rating.outline_seen + 1e-9)
     contradicted = (
         0.2 * rating.inconsistency / (rating.inconsistency + rating.coverage + 1e-9)
+        + 2.0 * clean * max(rating.inconsistency - 0.13, 0.0)
         + 1.1 * rating.gaping
         + (0.6 + 1.2 * clean) * rating.buried
         + 6.5 * rating.misfit**2
@@ -47,6 +48,7 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
     unproven = (
         0.3 * (1 - _coverage(rating)) ** 2
         + 0.58 * clean * (1 - rating.side_seen) ** 2
+        + 0.5 * max(1 - rating.coverage * showing.share_of_largest / 0.2, 0.0)
         + 0.5 * max(1 - rating.side_seen / 0.17, 0.0)
         + (10.5 - 6 * clean) * coarseness
         + (185 - 165 * clean) / max(rating.coverage * showing.pixels, 1.0)

@@ -98,6 +98,8 @@ def _fit_pinhole(points: Floats, pixels: Table) -> Sight | None:
     """Fit a pinhole at any pose, as for a cloud in a robot's frame, by the direct linear method."""
     middle, spread = points.mean(axis=0, dtype=np.float64), float(points.std(axis=0).max())
     scale = float(pixels.max())
+    if not spread * scale > 0:
+        return None
     rows = np.column_stack([(points - middle) / spread, np.ones(len(points))])
     none = np.zeros_like(rows)
     columns, lines = np.split(pixels / scale, 2, axis=1)
