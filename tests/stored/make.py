@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.processes import teachline_server
 from teachline.client import Client, Pose, Sample, Step, View
+from teachline.engines.space import solids
 from teachline.server.store.migration import FORMAT_VERSION
 from tests.gauges import gauges
 from tests.mesh_files import binary_stl
@@ -40,6 +41,10 @@ def fill(client):
     client.create_training_set("Winkel")
     mesh = client.create_mesh("Winkel", "angle", binary_stl(), name="Größe 2.stl")
     client.create_view_series("Winkel", mesh.id, View(1, 2, 3, 4, 5, 6), View(roll_deg=30), 12)
+    client.create_training_set("lever")
+    lever = solids.lever()
+    client.create_mesh("lever", "lever", (lever.vertices, lever.triangles))
+    client.learn("lever", "cad", {"views": "stable", "model_shrink": 16}, classifier="cad")
     client.create_training_set("dial")
     client.import_images("dial", [Sample(picture, values=values) for values, picture in gauges(13)])
     small = {"max_centers": 40, "code": "pp", "resolution": 5}

@@ -16,6 +16,7 @@ from teachline.server.store.migration import FORMAT_VERSION
 from teachline.server.store.store import Store
 from tests.gauges import gauge
 from tests.mesh_files import SIZE, TRIANGLES, VERTICES, binary_stl
+from tests.piles import CAMERA, DEPTH, parts_found
 from tests.scenes import TEMPLATE, line, scene
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
@@ -65,6 +66,7 @@ def test_data_folder_opens_whole(version, tmp_path):
             vertices, triangles = client.download_mesh("Winkel", mesh.id)
             assert np.array_equal(vertices[triangles], VERTICES[TRIANGLES])
             assert client.list_views("Winkel", mesh.id)[-1].angles == View(1, 2, 3, 4, 5, 336)
+            assert parts_found(client.find3d("cad", DEPTH, geometry=CAMERA).poses) == [1]
             assert client.list_instances("dial")[1].values == (-50,)
             assert client.regress("dial", gauge(25)).values == pytest.approx([25], abs=2)
             result = client.classify("ridge", line("7"), places=[Region((60, 100), 31, 45)])

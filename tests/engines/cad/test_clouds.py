@@ -115,6 +115,7 @@ def test_a_classifier_suits_any_sensor_and_distance(bracket):
         (PointCloud(POINTS.reshape(-1, 3)[::701] / 1000), r"measures 0\.[34].*cloud is in metres"),
         (DepthImage(DEPTH.readings / 1000, DEPTH.intrinsics), "cloud is in metres"),
         (PointCloud(POINTS * 1000), "mesh is in metres"),
+        (DepthImage(DEPTH.readings * 50, DEPTH.intrinsics), "depth scale"),
     ],
 )
 def test_a_wrong_unit_is_named(bracket, cloud, cause):

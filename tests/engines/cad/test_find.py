@@ -94,6 +94,7 @@ def test_raw_results_are_rough_and_keep_their_distance(bracket):
     assert sorted(round(pose.center[0] / 40) for pose in raw) == [-1, 1]
     assert all(pose.score == pose.hypothesis_score >= 0.8 and pose.coverage is None for pose in raw)
     assert len(find(bracket, cloud, raw_results=True, indifferent_radius=0.1)) > 6
+    assert not find(bracket, cloud, raw_results=True, min_score=1)
     assert len(find(bracket, cloud, indifferent_radius=2)) == 1
 
 

@@ -120,7 +120,7 @@ def _judge(
         tolerance_at(effort.exact, scene.camera, z),
     )
     return score_and_merit(
-        rating, Showing(solid.diameter, pixels, area / solid.largest_area, limit), scene
+        rating, Showing(solid.diameter, pixels, area / solid.largest_area, limit, 0.0), scene
     )
 
 

@@ -68,7 +68,8 @@ class CadModel:
             search = PartSearch(part, scene, options, tolerance, query)
             hypotheses = search.hypotheses(scope.pixels_for(scene, diameter))
             if options.raw_results:
-                hits += raw_hits(part, hypotheses)
+                least = options.min_score if "min_score" in query.overrides else 0
+                hits += raw_hits(part, hypotheses.take(hypotheses.scores >= least))
             else:
                 hits += verified_hits(search, hypotheses)
             cut_short |= search.cut_short

@@ -20,6 +20,7 @@ from teachline.engines.cad.outlooks import (
 from teachline.engines.cad.rating import SIDES_SHAPE, Rating, depth_beyond, rate
 from teachline.engines.cad.scene import OUTSIDE, Scene, Tolerance, pixel_of, tolerance_at
 from teachline.engines.cad.scoring import Showing, score_and_merit
+from teachline.engines.cad.seams import count_merged
 from teachline.engines.kernels import inner_kernel, kernel
 from teachline.engines.space.camera import Camera, Floats, Vector, pixel_size, project
 from teachline.engines.space.meshes import Transform
@@ -87,15 +88,21 @@ def verify(pose: Transform, scene: Scene, solid: Solid, tolerance: Tolerance) ->
     outlook = _outlook_at(pose, scene, solid, 1)
     limit = tolerance_at(tolerance, scene.camera, pose[2, 3])
     ray = ray_through(scene.camera, (pose[0, 3], pose[1, 3], pose[2, 3]))
-    pixels = np.empty(len(outlook.surface), np.int64)
-    count = 0
+    covered, hidden = [], []
     for index in range(len(outlook.surface)):
         point = vector_of(outlook.surface, index, POINT)
         pixel = pixel_of(scene, point)
         if pixel != OUTSIDE and not scene.is_ground[pixel]:
             normal = vector_of(outlook.surface, index, NORMAL)
-            pixels[count] = pixel
-            count += abs(depth_beyond(row_of(scene.points, pixel), point, normal, ray)) <= limit
+            beyond = depth_beyond(row_of(scene.points, pixel), point, normal, ray)
+            if abs(beyond) <= limit:
+                covered.append(pixel)
+            elif beyond < 0:
+                hidden.append(pixel)
+    pixels = np.array(covered, np.int64)
+    merged = count_merged(scene, pixels, np.array(hidden, np.int64), limit) / max(
+        len(outlook.surface), 1
+    )
     # The outlook is turned already, and only needs its shift taken out.
     shift = np.eye(4)
     shift[:3, 3] = pose[:3, 3]
@@ -107,9 +114,9 @@ def verify(pose: Transform, scene: Scene, solid: Solid, tolerance: Tolerance) ->
             tips[index, axis] = turned(pose, *row_of(solid.tips, index))[axis]
     rating = rate(scene, outlook, tips, shift, tolerance, np.empty(SIDES_SHAPE))
     share = len(outlook.surface) * pixel_size(scene.camera, pose[2, 3]) ** 2 / solid.largest_area
-    showing = Showing(solid.diameter, float(len(outlook.surface)), share, limit)
+    showing = Showing(solid.diameter, float(len(outlook.surface)), share, limit, merged)
     score, merit = score_and_merit(rating, showing, scene)
-    return Verdict(rating, merit, score, pixels[:count], limit)
+    return Verdict(rating, merit, score, pixels, limit)
 
 
 @kernel

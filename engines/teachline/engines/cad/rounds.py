@@ -61,7 +61,7 @@ _HEIRS = 3
 _PITCHES = np.array([-1.3, -1.15, -1.02, 1.02, 1.15, 1.3])
 # A scene with room for more parts than this is searched in several waves.
 WAVE_ROOM = 80
-# The last fit seldom lifts a score by more.
+# The last fit seldom lifts a score by more; in a clean scan, by a little more.
 _GAIN = 0.2
 _MOST_VOTERS = 2500
 # This many votes score a half.
@@ -178,7 +178,7 @@ class PartSearch:
         return near.take(np.argsort(-near.merits))
 
     def _is_promising(self, candidates: Candidates) -> Flags:
-        return candidates.scores >= self.options.min_score - _GAIN
+        return candidates.scores >= self.options.min_score - _GAIN - 0.07 * self.scene.cleanness
 
     def _parents(self, candidates: Candidates) -> NDArray[np.int64]:
         """Return the best pose of each place that is among the best, or that may pass."""

@@ -70,7 +70,10 @@ def require_same_unit(image: RangeImage, diameters: Sequence[float]) -> None:
             "cloud is in metres, say so with its unit or depth scale; or else check the unit of "
             "the mesh."
         )
-    if pixel > 2 * largest:
+    # In a camera's picture, even the nearest things would show too little of the part.
+    finest = float(np.percentile(image.camera.pixel_sizes(some[:, 2]), 1))
+    is_blind = image.points[..., 0].size > 50_000 and finest > largest / _SHORTEST_PX
+    if pixel > 2 * largest or is_blind:
         raise UnusableCloudError(
             f"The cloud's points lie {pixel:.3g} mm apart, and the part measures {largest:.4g} mm. "
             "If the mesh is in metres, teach it again with that unit; or else check the cloud's "

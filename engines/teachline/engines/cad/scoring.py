@@ -22,6 +22,8 @@ class Showing(NamedTuple):
     share_of_largest: float
     # What the scan's errors explain, in mm.
     tolerance: float
+    # See `count_merged`, as a share. Only the verdict measures it.
+    merged: float
 
 
 @inner_kernel
@@ -36,6 +38,7 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
     contradicted = (
         0.2 * rating.inconsistency / (rating.inconsistency + rating.coverage + 1e-9)
         + 2.0 * clean * max(rating.inconsistency - 0.13, 0.0)
+        + clean * min(12 * max(showing.merged - 0.008, 0.0), 0.7)
         + 1.1 * rating.gaping
         + (0.6 + 1.2 * clean) * rating.buried
         + 6.5 * rating.misfit**2
