@@ -43,20 +43,17 @@ class _Quota(NamedTuple):
 
 
 _GLANCE = _Effort((0.1, 0.07, 0.05), 32, 32, 0.035)
-_LOOK = _Effort((0.06, 0.04, 0.03, 0.03, 0.02), 64, 64, 0.02)
-_STUDY = _Effort((0.03, 0.02, 0.015, 0.01, 0.01), 128, 512, 0.0)
+_LOOK = _Effort((0.06, 0.04, 0.03, 0.02), 48, 64, 0.02)
+_STUDY = _Effort((0.03, 0.02, 0.015, 0.01), 96, 384, 0.0)
 _RETRY = _Effort((0.04, 0.02, 0.01), 48, 64, 0.01)
-_ROUNDS = [
-    (_Quota(600, 20, 40), _GLANCE),
-    (_Quota(200, 5, 12), _LOOK),
-    (_Quota(50, 1.5, 4), _STUDY),
-]
+_ROUNDS = [(_Quota(400, 8, 30), _GLANCE), (_Quota(100, 2, 10), _LOOK), (_Quota(30, 0.8, 4), _STUDY)]
 _PARENTS = _Quota(8, 0.1, 1, 0.15)
 _SHORT_LIST = _Quota(20, 2, 3)
 # A line of variants goes on while it gains this much merit.
 _GENERATIONS, _PROGRESS = 5, 0.05
 _NUDGES = 16
 _HEIRS = 3
+_CONVINCING = 0.8
 # From one part of a row to the next, in its own extent.
 _PITCHES = np.array([-1.3, -1.15, -1.02, 1.02, 1.15, 1.3])
 # A scene with room for more parts than this is searched in several waves.
@@ -181,10 +178,11 @@ class PartSearch:
         return candidates.scores >= self.options.min_score - _GAIN - 0.07 * self.scene.cleanness
 
     def _parents(self, candidates: Candidates) -> NDArray[np.int64]:
-        """Return the best pose of each place that is among the best, or that may pass."""
+        """Return the best pose of each place that is among the best, or may pass, but is unsure."""
         places = self._best(candidates, _PARENTS._replace(least=_SHORT_LIST.least, per_part=1))
         is_leading = np.arange(len(places)) < self._count(_PARENTS)
-        return places[is_leading | self._is_promising(candidates)[places]]
+        places = places[is_leading | self._is_promising(candidates)[places]]
+        return places[candidates.scores[places] < _CONVINCING]
 
     def _variants(self, parents: Candidates, generation: int) -> Candidates:
         """Start again near these poses, and from those in which the part looks nearly the same.
@@ -203,7 +201,9 @@ class PartSearch:
         return self._fitted(variants.take(best.ravel()), _STUDY)
 
     def _count(self, quota: _Quota) -> int:
-        return quota.least + int(quota.per_part * min(self.room, WAVE_ROOM))
+        # In a poor scan the true pose stands out later.
+        per_part = quota.per_part * (2.5 - 1.5 * self.scene.cleanness if quota.crowd > 3 else 1)
+        return quota.least + int(per_part * min(self.room, WAVE_ROOM))
 
     def _best(self, candidates: Candidates, quota: _Quota) -> NDArray[np.int64]:
         diameter = self.part.mesh.diameter

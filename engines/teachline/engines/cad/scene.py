@@ -146,10 +146,12 @@ def _brinks(points: Floats, is_thing: Flags, camera: Camera, least_px: float) ->
             if not is_thing[row, column]:
                 continue
             z = points[row, column, 2]
-            for down, across in ((0, 1), (1, 0)):
-                one, other = (row - down, column - across), (row + down, column + across)
-                first, second = points[one[0], one[1], 2] - z, points[other[0], other[1], 2] - z
-                bend = min(max(first, second), first + second)
-                ends = not (is_thing[one] and is_thing[other])
-                is_brink[row, column] |= ends or bend > least_px * pixel_size(camera, z)
+            left, right = points[row, column - 1, 2] - z, points[row, column + 1, 2] - z
+            above, below = points[row - 1, column, 2] - z, points[row + 1, column, 2] - z
+            across = min(max(left, right), left + right)
+            down = min(max(above, below), above + below)
+            goes_on = is_thing[row, column - 1] & is_thing[row, column + 1]
+            goes_on &= is_thing[row - 1, column] & is_thing[row + 1, column]
+            drops = max(across, down) > least_px * pixel_size(camera, z)
+            is_brink[row, column] = drops or not goes_on
     return is_brink

@@ -24,7 +24,7 @@ def vote(
     grid = _oriented_points(relief.depth, relief.camera, stride)
     # Every so many points, along each axis, collect votes.
     count = int(np.isfinite(grid[..., 0]).sum())
-    spacing = max(2 if count < most_voters else 3, math.ceil(math.sqrt(count / most_voters)))
+    spacing = max(2 if count < most_voters / 2 else 3, math.ceil(math.sqrt(count / most_voters)))
     reach = math.ceil(STEPS * STEP * diameter * relief.camera.fx / stride)
     return _vote(grid, table, STEP * diameter, spacing, reach)
 
