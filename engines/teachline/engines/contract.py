@@ -232,9 +232,9 @@ class Regressed:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """What each instance gets from a classifier that was learned without its bag of pictures."""
+    """What each sample gets from a classifier that was learned without its bag of pictures."""
 
-    # In the order of `Samples.instances`.
+    # In the order of `Samples.instances`; then for each picture without instances, as a whole.
     outcome: Classified | Regressed
     # As in `State`. What the engine chooses, it chooses once, from all samples.
     options: Values

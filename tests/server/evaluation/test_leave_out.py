@@ -24,9 +24,9 @@ def test_a_fold_gets_what_a_classifier_of_the_other_folds_says(client, name):
     samples = named([*characters("068", 4, sloppiness=3), ("", gauge(0)), ("", gauge(50))])
     client.create_pipeline(name, [Step("invert"), Step("pyramid_up")])
     how = {"parameters": QUICK, "pipeline": name}
-    evaluation = client.evaluate(fill(client, name, samples), engine="ridge", folds=2, **how)
+    fill(client, name, samples)
+    evaluation = client.evaluate(name, engine="ridge", folds=2, refit=True, **how)
     assert (evaluation.method, evaluation.folds) == ("folds", 2)
-    assert "to test the counter-examples" in evaluation.notes[0]
     tested = {one.image_name: one for one in client.list_evaluated_samples(evaluation.id)}
     assert len(tested) == evaluation.figures.sample_count == 14
 
@@ -70,11 +70,36 @@ def test_closed_form_finds_a_wrong_label_and_does_not_excuse_a_lone_class(client
     assert 'every sample of "7"' in evaluation.notes[-1]
 
 
+def test_closed_form_judges_each_counter_example_without_itself(client, name):
+    # The fit alone would learn to reject the 6 among the counter-examples.
+    large = np.tile(gauge(20), (3, 3))
+    others = [("", large), ("", character("6", 40)), ("", gauge(0)), ("", gauge(50))]
+    samples = named([*others[:2], *characters("068", 10), *others[2:]])
+    evaluation = client.evaluate(fill(client, name, samples), engine="ridge", parameters=QUICK)
+    assert (evaluation.method, evaluation.figures.sample_count) == ("closed_form", 34)
+    tested = client.list_evaluated_samples(evaluation.id, truth="", threshold=0.5)
+    passed = {one.image_name: one.outcome == "false_hit" and one.label for one in tested}
+    assert passed == {"0.png": False, "1.png": "6", "32.png": False, "33.png": False}
+
+
+def test_counter_examples_beside_scenes_are_tested_window_by_window(client, name):
+    client.create_training_set(name)
+    for label, picture in characters("06", 2):
+        image = client.create_image(name, np.pad(picture, 20, mode="edge"))
+        client.create_model(name, label, image.id, window=(20, 20, 31, 45))
+    client.create_image(name, np.tile(gauge(0), (3, 2)))
+    evaluation = client.evaluate(name, engine="ridge", folds=2, parameters=QUICK)
+    assert (evaluation.method, evaluation.figures.sample_count) == ("folds", 4 + 2 * 2)
+    assert "to test the counter-examples" in evaluation.notes[0]
+
+
 def test_regression_in_closed_form_keeps_each_estimate_with_its_truth(client, name):
     samples = [Sample(picture, values=(angle, 7)) for (angle,), picture in gauges(25)]
+    samples.insert(3, Sample(character("8")))
     evaluation = client.evaluate(fill(client, name, samples), engine="ridge", parameters=QUICK)
     angle, constant = client.get_evaluation_report(evaluation.id, threshold=0).values
     assert (evaluation.task, angle.tolerance) == ("regress", pytest.approx(12))
+    assert (evaluation.method, evaluation.figures.rightly_rejected) == ("closed_form", 1)
     assert angle.error.median < 1
     assert [band.count for band in angle.bands] == [8, 8, 9]
     assert [band.median for band in constant.bands] == [pytest.approx(7, abs=1e-3)]

@@ -75,14 +75,17 @@ def gather(
     shrink: Callable[[Crop], Crop],
     bags: Sequence[int],
     report: Callable[[float], None],
-) -> Examples:
-    """Read each picture. Instances of one bag form a group, and so do those that are identical."""
+) -> tuple[Examples, list[int]]:
+    """Return the examples, and which of them are whole pictures without instances.
+
+    Those of one bag form a group, and so do those that are identical.
+    """
     instances, labels = samples.instances(), class_labels(samples)
     marked: list[list[int]] = [[] for _ in range(len(samples.images))]
     for index, (_, instance) in enumerate(instances):
         marked[instance.image].append(index)
     crops: dict[int, Crop] = {}
-    pictures = [instance.image for _, instance in instances]
+    pictures, unmarked = [instance.image for _, instance in instances], []
     for number, (image, own) in enumerate(zip(samples.images, marked, strict=True)):
         report(number / len(marked))
         pixels = _unmasked(image)
@@ -90,6 +93,7 @@ def gather(
             model, instance = instances[index]
             crops[index] = shrink(_crop(pixels, frame_of_window(model.window, instance.pose)))
         if labels and not own:
+            unmarked.append(len(pictures))
             for region in _counter_examples(pixels, window):
                 crops[len(pictures)] = shrink(_crop(pixels, frame_of_region(region)))
                 pictures.append(number)
@@ -99,11 +103,11 @@ def gather(
     groups = _groups(ordered, [bags[picture] for picture in pictures])
     if not labels:
         values = np.array([instance.values for _, instance in instances], np.float64)
-        return Examples(ordered, values, np.zeros(len(values), np.intp), groups, True)
+        return Examples(ordered, values, np.zeros(len(values), np.intp), groups, True), unmarked
     index_of = {label: index for index, label in enumerate(labels)}
     classes = np.full(len(ordered), len(labels))
     classes[: len(instances)] = [index_of[model.label] for model, _ in instances]
-    return Examples(ordered, np.eye(classes.max() + 1)[classes], classes, groups, False)
+    return Examples(ordered, np.eye(classes.max() + 1)[classes], classes, groups, False), unmarked
 
 
 def shrunk(crop: Crop, longest: int, bilinear: bool) -> Crop:

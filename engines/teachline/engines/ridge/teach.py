@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from teachline.engines.augmentation import random_views
-from teachline.engines.contract import Classified, LearnContext, LeftOut, Regressed
+from teachline.engines.contract import Classified, LearnContext, LeftOut, PlacesQuery, Regressed
 from teachline.engines.ridge import choosing
 from teachline.engines.ridge.basis import Basis, Projected, Projection
 from teachline.engines.ridge.confidence import LEAST_MIN_SCORE, Calibration, radii_of
@@ -55,8 +55,9 @@ class Lesson:
         # A crop is shrunk to no less than half of this.
         longest = 3 * max(max(one.retina_shape) for one in choosing.starts(given, self._instances))
         shrink = partial(shrunk, longest=longest, bilinear=options.interpolation == "bilinear")
-        examples = gather(samples, window, shrink, bags, self._stage("Reading pictures", 0, 0.1))
-        self._bagged = examples
+        report = self._stage("Reading pictures", 0, 0.1)
+        examples, self._unmarked = gather(samples, window, shrink, bags, report)
+        self._samples, self._bagged = samples, examples
         if 2 * len(examples.testable()) <= len(examples):
             # Most classes are marked in one picture each, so only instances can be left out.
             examples = alone(examples)
@@ -75,7 +76,7 @@ class Lesson:
         return self._model(self._test(self._problem, self._calibrating))
 
     def leave_out(self) -> LeftOut:
-        """Return what each instance gets without its bag."""
+        """Return what each sample gets without its bag."""
         tested = self._test(
             replace(self._problem, examples=self._bagged), np.arange(len(self._bagged))
         )
@@ -85,11 +86,16 @@ class Lesson:
             model = self._model(_Tested(weights, outputs[some], distances[some]))
         else:
             model = self.learn()
-        options, count = model.extractor.options, self._instances
-        own = outputs[:count], distances[:count], options.min_score or 0.0
-        if isinstance(model, RidgeRegressor):
-            return LeftOut(Regressed(model.results(*own)), options.values())
-        return LeftOut(Classified(model.labels, model.results(*own)), options.values())
+        options, asked = model.extractor.options, [*range(self._instances), *self._unmarked]
+        own = outputs[asked], distances[asked], options.min_score or 0.0
+        if isinstance(model, RidgeClassifier):
+            return LeftOut(Classified(model.labels, model.results(*own)), options.values())
+        results, images = model.results(*own), self._samples.images
+        # A regressor learns nothing from a picture without instances, so it is simply asked.
+        marked = {instance.image for _, instance in self._samples.instances()}
+        for picture in sorted(set(range(len(images))) - marked):
+            results += model.regress(images[picture].pixels, PlacesQuery()).results
+        return LeftOut(Regressed(results), options.values())
 
     def _stage(self, name: str, start: float, end: float) -> Callable[[float], None]:
         context = self._context

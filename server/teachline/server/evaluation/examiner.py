@@ -56,9 +56,12 @@ class Examiner:
         self.samples[picture] = samples
 
     def take(self, outcome: Classified | Regressed) -> None:
-        """Note a result for every instance of the set."""
-        for samples, marks in zip(self.samples, self.truth.marks, strict=True):
-            samples[:] = [_judged(_of_mark(one), outcome, one.index_in_set) for one in marks]
+        """Note the results for the whole set, in the order of `LeftOut`."""
+        unmarked = itertools.count(len(self.truth.all_marks))
+        for picture, marks in enumerate(self.truth.marks):
+            self.samples[picture] = [
+                _judged(_of_mark(one), outcome, one.index_in_set) for one in marks
+            ] or [_judged(_of_region(self.truth.whole(picture)), outcome, next(unmarked))]
 
     def _timed(self, ask: Callable[..., Answer], *arguments: object) -> Answer:
         started = time.process_time()

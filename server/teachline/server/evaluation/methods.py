@@ -89,8 +89,8 @@ def leave_out_test(
 
     has_closed_form = isinstance(engine, LeavesOut) and order.task in ("classify", "regress")
     has_closed_form &= not test.refit
-    # The closed form answers only for instances.
-    is_closed = has_closed_form and all(examiner.truth.marks)
+    # The closed form answers for a counter-example only as a whole, which is too easy for a scene.
+    is_closed = has_closed_form and (examiner.truth.is_cropped or all(examiner.truth.marks))
     folds = bags
     if test.folds or not is_closed:
         folds = splits.assign_folds(samples, bags, test.folds or _USUAL_FOLDS, test.seed)
