@@ -22,6 +22,8 @@ _FAR_CORNER = (("xmax", "x2", "right"), ("ymax", "y2", "bottom"))
 _PICTURE_SIZE = (("imagewidth",), ("imageheight",))
 # Headings that speak of a place, so that the rows cannot be whole pictures.
 _PLACE = re.compile(r"b?box.*|c?[xy](\d|min|max|cent.*)?|cent(er|re)[xy]|region.*|points|polygon")
+# Any other comma stays, so that a refusal quotes the cell as it is.
+_DECIMAL_COMMA = re.compile(r"^([+-]?\d*),([^.,]*)$")
 # A spreadsheet would run such a cell. An apostrophe before it makes it text.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -147,9 +149,9 @@ def _numbers(
     for heading, text in texts.items():
         # Only where commas mark decimals do semicolons separate cells, and points group digits.
         grouped = r"[1-9]\d{0,2}\.\d{3}" if table.separator == ";" else r"[1-9]\d{0,2},\d{3}"
-        if re.fullmatch(grouped, text):
+        if re.fullmatch(grouped, text.lstrip("+-")):
             raise invalid_field(
                 f'{heading} is "{text}", which may be thousands or a fraction; write it without '
                 "grouping, or with another number of decimals."
             )
-    return [parse(text.replace(",", "."), heading) for heading, text in texts.items()]
+    return [parse(_DECIMAL_COMMA.sub(r"\1.\2", text), heading) for heading, text in texts.items()]

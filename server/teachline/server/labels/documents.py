@@ -84,7 +84,8 @@ def label_value(text: str, name: str) -> float:
     """Return a number of a vector label."""
     if not (_NUMBER.fullmatch(text) and abs(float(text)) < LARGEST_VALUE):
         raise invalid_field(
-            f'{name} must be a finite number below {LARGEST_VALUE:g}, but is "{text}".'
+            f"{name} must be a finite number below {LARGEST_VALUE:g}, written like -1234.5, "
+            f'but is "{text}".'
         )
     return float(text)
 
