@@ -91,6 +91,7 @@ def test_mistakes_are_refused_before_the_test(run, client, bracket):
     jobs, sets = len(client.list_jobs()), client.list_training_sets()
     for line, cause in [
         ("evaluate --from part.png", "Name a classifier"),
+        (f"evaluate {bracket} --engine ridge --from part.png", "but not both"),
         ("evaluate nobody --from part.png", "no classifier"),
         ("evaluate --engine cad --from part.stl", "no known poses"),
         ("evaluate --engine shape --from part.png", "two different pictures"),

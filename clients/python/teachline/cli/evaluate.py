@@ -18,8 +18,10 @@ from teachline.client import Client, Comparison, LearnJob, TeachlineError
 @with_client
 def evaluate(client: Client, arguments: Namespace) -> None:
     """Run a sample test or a leave-out test, and show its result."""
-    if not (arguments.name or arguments.engine):
-        raise CommandError("Name a classifier to test, or give --engine for a leave-out test.")
+    if bool(arguments.name) == bool(arguments.engine):
+        raise CommandError(
+            "Name a classifier to test, or give --engine for a leave-out test, but not both."
+        )
     # What would fail only after the test is refused before it.
     if arguments.min_score is not None and not 0 <= arguments.min_score <= 1:
         raise CommandError("--min-score must be from 0 to 1.")
@@ -27,7 +29,7 @@ def evaluate(client: Client, arguments: Namespace) -> None:
         raise CommandError(
             f"--html must name a file in a folder that exists, not {arguments.html}."
         )
-    classifier = "" if arguments.engine else arguments.name
+    classifier = arguments.name or ""
     if classifier:
         client.get_version(classifier, arguments.version)
     with _set_to_test_on(client, arguments) as training_set:
@@ -149,7 +151,7 @@ def _pipeline(client: Client, arguments: Namespace) -> str:
     """Return the stored pipeline in whose output typed text is sought."""
     if arguments.processed:
         return ""
-    if arguments.engine or not arguments.name:
+    if not arguments.name:
         return str(arguments.pipeline or "")
     own = client.get_version(arguments.name, arguments.version).pipeline
     is_stored = own and any(one.name == own.name for one in client.list_pipelines())
