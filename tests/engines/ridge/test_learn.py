@@ -188,6 +188,23 @@ def sheets(rows):
     return Samples(images, models)
 
 
+def test_classes_that_lie_far_apart_do_not_excuse_a_broken_part():
+    random = np.random.default_rng(0)
+
+    def cap(color, bite=0):
+        picture, (x, y) = np.full((80, 80, 3), 60, np.uint8), random.integers(38, 43, 2).tolist()
+        cv2.circle(picture, (x, y), 24, color, -1, cv2.LINE_AA)
+        cv2.circle(picture, (x + 24, y), bite, (60, 60, 60), -1)
+        lit = picture * random.uniform(0.9, 1.1) + random.normal(0, 3, picture.shape)
+        return lit.clip(0, 255).astype(np.uint8)
+
+    colors = {"red": (200, 30, 30), "blue": (30, 30, 200)}
+    caps = [(label, cap(color)) for _ in range(40) for label, color in colors.items()]
+    model = learn("ridge", Samples.of_templates(caps[:40]))
+    assert_knows(model, caps[40:])
+    assert verdicts(model, [cap(color, bite=12) for color in colors.values()]) == [None, None]
+
+
 def test_all_samples_may_lie_in_one_picture():
     assert_knows(learn("ridge", sheets([TAUGHT])), FRESH)
     assert all(one.rejected for one in left_out(sheets([TAUGHT])).outcome.results)

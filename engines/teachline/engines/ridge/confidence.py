@@ -65,7 +65,7 @@ class Calibration(Stored):
         return max(LEAST_MIN_SCORE, float(np.floor(threshold * 1e4) / 1e4))
 
 
-def radii_of(distances: Matrix, classes: Indexes, count: int, least: float) -> Matrix:
+def radii_of(distances: Matrix, classes: Indexes, count: int, least: Matrix) -> Matrix:
     """Return how near to a centre the examples of each class lie when they are left out."""
     # An example is infinitely far off if all the centres are of its own group.
     distances, classes = distances[np.isfinite(distances)], classes[np.isfinite(distances)]

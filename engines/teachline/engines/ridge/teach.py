@@ -31,8 +31,9 @@ _MOST_NUMBERS = 250_000_000
 _CENTER_NUMBERS, _LEAST_AXES = 512_000, 128
 _ROWS_FOR_AXES = 3000
 _EXAMPLES_FOR_CONFIDENCE = 4000
-# What lies within this share of the usual distance between examples is never strange.
-_LEAST_RADIUS = 0.25
+# A few examples hardly show how a class varies, so what lies within this share of the usual
+# distance between examples is not strange. The share shrinks for a class of more examples.
+_LEAST_RADIUS, _FEW_EXAMPLES = 0.25, 5
 
 
 class _Tested(NamedTuple):
@@ -138,7 +139,7 @@ class Lesson:
         """Return the model, calibrated on what the calibrating examples got."""
         examples, given = self._problem.examples, self._extractor.options.min_score
         classes, count = examples.classes[self._calibrating], examples.classes.max() + 1
-        radii = radii_of(tested.distances, classes, count, self._least_radius())
+        radii = radii_of(tested.distances, classes, count, self._least_radii())
         common = self._extractor, self._projection, self._basis, tested.weights, radii
         if examples.is_regression:
             regressor = RidgeRegressor(*common, self._problem.offset)
@@ -158,15 +159,18 @@ class Lesson:
         update = {"min_score": default if min_score is None else min_score}
         return replace(self._extractor, options=self._extractor.options.model_copy(update=update))
 
-    def _least_radius(self) -> float:
-        """Return a distance that is never strange, however alike the examples are."""
+    def _least_radii(self) -> Matrix:
+        """Return for each class a distance that is never strange, however alike examples are."""
         examples, random = self._problem.examples, np.random.default_rng(0)
         some = examples.some(random.permutation(len(examples))[:200])
         features = some.features(self._extractor, random_views("slight", len(some), 2, random))
         plain, moved = features[0::2], features[1::2]
         apart = math.sqrt(2 * plain.var(axis=0).sum())
         by_moving = float(np.median(np.linalg.norm(moved - plain, axis=1)))
-        return max(_LEAST_RADIUS * apart, by_moving, 1e-3)
+        # A regressor must also accept what lies between its examples, however often each repeats.
+        counts = np.ones(1) if examples.is_regression else np.bincount(examples.classes)
+        shares = _LEAST_RADIUS * np.sqrt(_FEW_EXAMPLES / counts.clip(min=_FEW_EXAMPLES))
+        return np.asarray(np.maximum(shares * apart, max(by_moving, 1e-3)))
 
 
 def _copies(extractor: Extractor, examples: int) -> int:
