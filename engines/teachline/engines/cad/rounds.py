@@ -45,6 +45,7 @@ class _Quota(NamedTuple):
 _GLANCE = _Effort((0.1, 0.07, 0.05), 32, 32, 0.035)
 _LOOK = _Effort((0.06, 0.04, 0.03, 0.02), 48, 64, 0.02)
 _STUDY = _Effort((0.03, 0.02, 0.015, 0.01), 96, 384, 0.0)
+_NUDGE = _Effort((0.04,), 32, 48, 0.015)
 _RETRY = _Effort((0.04, 0.02, 0.01), 48, 64, 0.01)
 _ROUNDS = [(_Quota(400, 8, 30), _GLANCE), (_Quota(100, 2, 10), _LOOK), (_Quota(30, 0.8, 4), _STUDY)]
 _PARENTS = _Quota(8, 0.1, 1, 0.15)
@@ -52,7 +53,7 @@ _SHORT_LIST = _Quota(20, 2, 3)
 # A line of variants goes on while it gains this much merit.
 _GENERATIONS, _PROGRESS = 5, 0.05
 _NUDGES = 16
-_HEIRS = 3
+_HEIRS = 2
 _CONVINCING = 0.8
 # From one part of a row to the next, in its own extent.
 _PITCHES = np.array([-1.3, -1.15, -1.02, 1.02, 1.15, 1.3])
@@ -195,10 +196,13 @@ class PartSearch:
         motions = np.concatenate([lookalikes.motions[lookalikes.shares < TWIN], nudges])
         poses = (parents.poses[:, None] @ motions).reshape(-1, 4, 4)
         inherited = (np.repeat(column, len(motions)) for column in parents[1:])
-        variants = self._fitted(Candidates(poses, *inherited), _RETRY)
-        best = np.argsort(-variants.merits.reshape(-1, len(motions)))[:, :_HEIRS]
-        best += len(motions) * np.arange(len(best))[:, None]
-        return self._fitted(variants.take(best.ravel()), _STUDY)
+        variants, brood = Candidates(poses, *inherited), len(motions)
+        for effort, kept in ((_NUDGE, max(6, brood // 5)), (_RETRY, _HEIRS)):
+            variants = self._fitted(variants, effort)
+            best = np.argsort(-variants.merits.reshape(-1, brood))[:, :kept]
+            variants = variants.take((best + brood * np.arange(len(best))[:, None]).ravel())
+            brood = kept
+        return self._fitted(variants, _STUDY)
 
     def _count(self, quota: _Quota) -> int:
         # In a poor scan the true pose stands out later.
