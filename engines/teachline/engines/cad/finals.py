@@ -15,6 +15,8 @@ from teachline.engines.cad.polish import Verdict, polish, verify
 from teachline.engines.cad.rounds import WAVE_ROOM, Candidates, PartSearch
 from teachline.engines.space.meshes import Transform
 
+# A wave that finds fewer parts has not been short of room.
+_RICH_WAVE = 10
 _PATIENCE = 8
 # No look-alike makes up for so much of a score.
 _HOPELESS = 0.1
@@ -47,7 +49,7 @@ def raw_hits(part: Part, hypotheses: Candidates) -> list[Hit]:
 
 
 def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
-    """Fit and verify the best hypotheses. A large scene gets more waves while they find parts."""
+    """Fit and verify the best hypotheses. A large scene gets more waves while they find many."""
     claimed = np.zeros(len(search.scene.points), np.bool_)
     hits: list[Hit] = []
     while len(hypotheses.poses):
@@ -59,7 +61,7 @@ def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
             beside.hypothesis_scores[:] = hit.hypothesis_score
             found += _verify_wave(search, beside, claimed)
         hits += found
-        if search.room < WAVE_ROOM or not found:
+        if search.room < WAVE_ROOM or len(found) < _RICH_WAVE:
             break
         shares = claimed_shares(hypotheses.poses, search.scene, search.part.outlooks, claimed, 16)
         hypotheses = hypotheses.take(shares < _MOST_SHARED)
