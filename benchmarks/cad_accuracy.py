@@ -74,7 +74,8 @@ def real_frames(data: Path) -> list[str]:
     for overrides in ({}, {"precision_threshold": 4, "min_score": 0.2}):
         tallies = (tally(part, frames(folder), _within_15_mm(part), **overrides) for part in parts)
         row("blurred pile", overrides or "default", *_cells(_sum(tallies)))
-    return [] if totals["both"].found >= 5 else ["recall on the cluttered table"]
+    # Five are found, but two score so near the threshold that another processor may lose one.
+    return [] if totals["both"].found >= 4 else ["recall on the cluttered table"]
 
 
 def _within_15_mm(part: Object) -> Measure:

@@ -82,7 +82,7 @@ def growth(data: Path, rounds: int) -> None:
             QUERY,
         ),
         "empty floor": (small.scan([]), QUERY),
-        "100 brackets, 2.3 MP": (vast.scan(vast.pile([mesh] * 100, spread_mm=170)), QUERY),
+        "a pile of 100, 2.3 MP": (vast.scan(vast.pile([mesh] * 100, spread_mm=200)), QUERY),
     }
     searches = {name: partial(model.find3d, *case) for name, case in cases.items()}
     folder = data / "wrs-bins-unlabelled"

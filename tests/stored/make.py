@@ -44,7 +44,9 @@ def fill(client):
     client.create_training_set("lever")
     lever = solids.lever()
     client.create_mesh("lever", "lever", (lever.vertices, lever.triangles))
-    client.learn("lever", "cad", {"views": "stable", "model_shrink": 16}, classifier="cad")
+    client.learn(
+        "lever", "cad", parameters={"views": "stable", "model_shrink": 16}, classifier="cad"
+    )
     client.create_training_set("dial")
     client.import_images("dial", [Sample(picture, values=values) for values, picture in gauges(13)])
     small = {"max_centers": 40, "code": "pp", "resolution": 5}

@@ -53,6 +53,7 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
         + 0.58 * clean * (1 - rating.side_seen) ** 2
         + 0.5 * max(1 - rating.coverage * showing.share_of_largest / 0.2, 0.0)
         + 0.5 * max(1 - rating.side_seen / 0.17, 0.0)
+        + 0.9 * min(rating.outside, 0.2) * (1 - rating.side_seen)
         + (10.5 - 6 * clean) * coarseness
         + (185 - 165 * clean) / max(rating.coverage * showing.pixels, 1.0)
     )
