@@ -9,6 +9,8 @@ from teachline.engines.kernels import inner_kernel
 
 # A tolerance above this share of the diameter lets other shapes pass too.
 _SHARP_TOLERANCE = 0.04
+# With fewer pixels, any small lump looks like any other.
+_FEW_PIXELS = 250
 # What noise alone gives, at a tolerance of three standard deviations.
 _NOISE_MISFIT = 1 / 9
 
@@ -48,6 +50,7 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
         + 2.2 * min(rating.sunk_mm / showing.diameter, 0.2)
     )
     coarseness = max(showing.tolerance / showing.diameter - _SHARP_TOLERANCE, 0.0)
+    covered_px = max(rating.coverage * showing.pixels, 1.0)
     unproven = (
         0.3 * (1 - _coverage(rating)) ** 2
         + 0.58 * clean * (1 - rating.side_seen) ** 2
@@ -55,7 +58,8 @@ def doubt(rating: Rating, showing: Showing, scene: Scene) -> float:
         + 0.5 * max(1 - rating.side_seen / 0.17, 0.0)
         + 0.9 * min(rating.outside, 0.2) * (1 - rating.side_seen)
         + (10.5 - 6 * clean) * coarseness
-        + (185 - 165 * clean) / max(rating.coverage * showing.pixels, 1.0)
+        + (185 - 165 * clean) / covered_px
+        + 1.2 * max(1 - covered_px / _FEW_PIXELS, 0.0)
     )
     return contradicted + unproven
 
