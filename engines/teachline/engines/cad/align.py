@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from teachline.engines.cad.equations import Demands, demand, room_for, take_step
 from teachline.engines.cad.ground import Flags
+from teachline.engines.cad.outlines import SIDES_SHAPE, Sides
 from teachline.engines.cad.outlooks import (
     NORMAL,
     OUTWARD,
@@ -20,7 +21,7 @@ from teachline.engines.cad.outlooks import (
 )
 from teachline.engines.cad.polish import Solid
 from teachline.engines.cad.pyramid import LEVELS, Pyramid, nearest_pixel
-from teachline.engines.cad.rating import SIDES_SHAPE, Sides, rate
+from teachline.engines.cad.rating import rate
 from teachline.engines.cad.scene import (
     OUTSIDE,
     Scene,

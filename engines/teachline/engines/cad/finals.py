@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from teachline.engines.cad.align import claimed_shares
+from teachline.engines.cad.candidates import Candidates
 from teachline.engines.cad.ground import Flags
 from teachline.engines.cad.lookalikes import testimonies
 from teachline.engines.cad.options import CadOptions
 from teachline.engines.cad.part import Part
 from teachline.engines.cad.polish import Verdict, polish, verify
-from teachline.engines.cad.rounds import WAVE_ROOM, Candidates, PartSearch
+from teachline.engines.cad.rounds import FAIR_SCORE, WAVE_ROOM, PartSearch
 from teachline.engines.space.meshes import Transform
 
 # A wave that finds fewer parts has not been short of room.
@@ -57,11 +58,13 @@ def verified_hits(search: PartSearch, hypotheses: Candidates) -> list[Hit]:
         found = _verify_wave(search, search.short_list(wave), claimed)
         # The list grows while its parts have neighbours.
         for hit in found:
+            if hit.score < FAIR_SCORE:
+                continue
             beside = search.beside(hit.pose)
             beside.hypothesis_scores[:] = hit.hypothesis_score
             found += _verify_wave(search, beside, claimed)
         hits += found
-        if search.room < WAVE_ROOM or len(found) < _RICH_WAVE:
+        if search.room < WAVE_ROOM or sum(hit.score >= FAIR_SCORE for hit in found) < _RICH_WAVE:
             break
         shares = claimed_shares(hypotheses.poses, search.scene, search.part.outlooks, claimed, 16)
         hypotheses = hypotheses.take(shares < _MOST_SHARED)
@@ -72,9 +75,10 @@ def _verify_wave(search: PartSearch, candidates: Candidates, claimed: Flags) -> 
     """Verify each candidate, unless a better one has explained its points."""
     scene, part, options = search.scene, search.part, search.options
     hits, failures = [], 0
+    patience = _PATIENCE * (1 if options.min_score >= FAIR_SCORE else 2)
     for rough, _, rough_score, hypothesis_score in zip(*candidates, strict=True):
         # Where many in a row have failed, those that must gain to pass will hardly do better.
-        if failures >= _PATIENCE and rough_score < options.min_score:
+        if failures >= patience and rough_score < max(options.min_score, FAIR_SCORE):
             continue
         if claimed_shares(rough[None], scene, part.outlooks, claimed, 128)[0] > 2 * _MOST_SHARED:
             continue
@@ -82,8 +86,12 @@ def _verify_wave(search: PartSearch, candidates: Candidates, claimed: Flags) -> 
             break
         pose, verdict = _settled(search, rough)
         failures += 1
-        if _passes(verdict, options) and _is_taught(part, pose, scene.camera.pinhole):
-            claimed[verdict.pixels], failures = True, 0
+        # A fit may end on a part that is known already.
+        is_new = np.count_nonzero(~claimed[verdict.pixels]) > 0.1 * len(verdict.pixels)
+        if is_new and _passes(verdict, options) and _is_taught(part, pose, scene.camera.pinhole):
+            # What only a low `min_score` lets pass must not stand in the way of a true pose.
+            if verdict.score >= FAIR_SCORE:
+                claimed[verdict.pixels], failures = True, 0
             hits.append(Hit(part, pose, verdict.score, float(hypothesis_score), verdict))
     return hits
 
@@ -113,7 +121,7 @@ def _settled(search: PartSearch, pose: Transform) -> tuple[Transform, Verdict]:
     """Fit a pose, and change it for a look-alike while the details speak for one."""
     verdict, lookalikes = _verdict(search, pose), search.part.lookalikes
     for _ in range(_MOST_CHANGES if len(lookalikes.motions) else 0):
-        if verdict.score < search.options.min_score - _HOPELESS:
+        if verdict.score < max(search.options.min_score, FAIR_SCORE) - _HOPELESS:
             break
         gains = testimonies(pose, search.scene, lookalikes, verdict.tolerance_mm)
         # Noise speaks for one of many look-alikes too.

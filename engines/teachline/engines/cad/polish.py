@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teachline.engines.cad.equations import Demands, demand, room_for, take_step
+from teachline.engines.cad.outlines import SIDES_SHAPE
 from teachline.engines.cad.outlooks import (
     NORMAL,
     OUTWARD,
@@ -17,7 +18,7 @@ from teachline.engines.cad.outlooks import (
     ray_through,
     vector_of,
 )
-from teachline.engines.cad.rating import SIDES_SHAPE, Rating, depth_beyond, rate
+from teachline.engines.cad.rating import Rating, depth_beyond, rate
 from teachline.engines.cad.scene import OUTSIDE, Scene, Tolerance, pixel_of, tolerance_at
 from teachline.engines.cad.scoring import Showing, score_and_merit
 from teachline.engines.cad.seams import count_merged

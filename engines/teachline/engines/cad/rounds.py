@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teachline.engines.cad.align import Round, align
+from teachline.engines.cad.candidates import NONE, Candidates
 from teachline.engines.cad.distinct import Sameness, best_distinct
 from teachline.engines.cad.ground import Flags
 from teachline.engines.cad.lookalikes import TWIN
@@ -18,7 +19,6 @@ from teachline.engines.cad.scan import scan
 from teachline.engines.cad.scene import Scene, Tolerance
 from teachline.engines.cad.voting import vote
 from teachline.engines.contract import Query
-from teachline.engines.space.camera import Floats
 from teachline.engines.space.rotations import rigid, turn
 
 
@@ -40,6 +40,8 @@ class _Quota(NamedTuple):
     # The most near any one place, and how near that is, as a share of the diameter.
     crowd: int
     distance: float = 0.06
+    # `per_part` is up to this many times higher in a poor scan, where a true pose stands out later.
+    growth: float = 1.0
 
 
 _GLANCE = _Effort((0.1, 0.07, 0.05), 32, 32, 0.035)
@@ -47,51 +49,30 @@ _LOOK = _Effort((0.06, 0.04, 0.03, 0.02), 48, 64, 0.02)
 _STUDY = _Effort((0.03, 0.02, 0.015, 0.01), 96, 384, 0.0)
 _NUDGE = _Effort((0.04,), 32, 48, 0.015)
 _RETRY = _Effort((0.04, 0.02, 0.01), 48, 64, 0.01)
-_ROUNDS = [(_Quota(400, 8, 30), _GLANCE), (_Quota(100, 2, 10), _LOOK), (_Quota(30, 0.8, 4), _STUDY)]
+_ROUNDS = [
+    (_Quota(400, 8, 30, growth=2.5), _GLANCE),
+    (_Quota(100, 2, 10, growth=2.5), _LOOK),
+    (_Quota(30, 0.8, 4, growth=2.5), _STUDY),
+]
 _PARENTS = _Quota(8, 0.1, 1, 0.15)
 _SHORT_LIST = _Quota(20, 2, 3)
 # A line of variants goes on while it gains this much merit.
 _GENERATIONS, _PROGRESS = 5, 0.05
 _NUDGES = 16
 _HEIRS = 2
+# A pose that scores this much needs no variants.
 _CONVINCING = 0.8
 # From one part of a row to the next, in its own extent.
 _PITCHES = np.array([-1.3, -1.15, -1.02, 1.02, 1.15, 1.3])
 # A scene with room for more parts than this is searched in several waves.
 WAVE_ROOM = 80
+# Poses below this score get little effort, however low `min_score` is.
+FAIR_SCORE = 0.4
 # The last fit seldom lifts a score by more; in a clean scan, by a little more.
-_GAIN = 0.2
+_GAIN, _CLEAN_GAIN = 0.2, 0.07
 _MOST_VOTERS = 2500
 # This many votes score a half.
 _FAIR_VOTES = 20
-
-
-class Candidates(NamedTuple):
-    """Poses of a part's centroid frame."""
-
-    poses: NDArray[np.float64]
-    # What they are ranked by.
-    merits: Floats
-    # What they would score if they were verified as they are.
-    scores: Floats
-    hypothesis_scores: Floats
-
-    def take(self, chosen: NDArray[np.int64] | Flags) -> "Candidates":
-        """Return some of them."""
-        poses, merits, scores, hypothesis_scores = self
-        return Candidates(poses[chosen], merits[chosen], scores[chosen], hypothesis_scores[chosen])
-
-    def joined(self, others: "Candidates") -> "Candidates":
-        """Return these and others."""
-        return Candidates(
-            np.concatenate([self.poses, others.poses]),
-            np.concatenate([self.merits, others.merits]),
-            np.concatenate([self.scores, others.scores]),
-            np.concatenate([self.hypothesis_scores, others.hypothesis_scores]),
-        )
-
-
-_NONE = Candidates(np.empty((0, 4, 4)), *np.empty((3, 0), np.float32))
 
 
 @dataclass
@@ -119,21 +100,20 @@ class PartSearch:
         sensing = part.sensing._replace(reach_px=self.options.derivative_patch_size // 2)
         relief = resample(self.scene, wanted, sensing.resolution, diameter / 3)
         if relief is None or self.must_stop():
-            return _NONE
+            return NONE
         area = np.count_nonzero(relief.depth < np.inf) / sensing.resolution**2
         self.room = area / part.usual_area
         self.cut_short |= relief.is_cropped
-        source, found = self.options.hypotheses, _NONE
+        source, found = self.options.hypotheses, NONE
         if source != "point_pairs":
             threshold = self.options.hypotheses_threshold
             poses, scores, depths = scan(relief, part.templates, sensing, diameter, threshold)
-            found = Candidates(poses, scores + np.float32(0.5) * depths, scores, scores).take(
-                depths >= 0.2
-            )
+            merits = scores + np.float32(0.5) * depths
+            found = Candidates(poses, merits, scores, scores).take(depths >= 0.2)
         if source == "point_pairs" or (source == "both" and not self.options.raw_results):
             poses, votes = vote(relief, part.pairs, diameter, _MOST_VOTERS)
             scores = votes / (votes + np.float32(_FAIR_VOTES))
-            found = _ranked(found).joined(_ranked(Candidates(poses, votes, scores, scores)))
+            found = found.ranked().joined(Candidates(poses, votes, scores, scores).ranked())
         return found
 
     def next_wave(self, hypotheses: Candidates) -> tuple[Candidates, Candidates]:
@@ -146,18 +126,18 @@ class PartSearch:
         """Return the distinct poses that may well pass, best first."""
         for quota, effort in _ROUNDS:
             if self.must_stop():
-                return _NONE
+                return NONE
             candidates = self._fitted(candidates.take(self._best(candidates, quota)), effort)
         parents = candidates.take(self._parents(candidates))
         for generation in range(_GENERATIONS):
             if self.must_stop():
-                return _NONE
+                return NONE
             heirs = self._variants(parents, generation)
             candidates = candidates.joined(heirs)
             best = heirs.merits.reshape(-1, _HEIRS).argmax(axis=1)
             heirs = heirs.take(best + _HEIRS * np.arange(len(best)))
             parents = heirs.take(heirs.merits > parents.merits + _PROGRESS)
-        candidates = candidates.take(self._is_promising(candidates))
+        candidates = candidates.take(self._may_reach(candidates, self.options.min_score))
         return candidates.take(self._best(candidates, _SHORT_LIST))
 
     def beside(self, pose: NDArray[np.float64]) -> Candidates:
@@ -172,17 +152,18 @@ class PartSearch:
         unrated = np.zeros(len(poses), np.float32)
         near = self._fitted(Candidates(poses, unrated, unrated, unrated), _RETRY)
         near = self._fitted(near.take(near.merits > 0), _STUDY)
-        near = near.take(near.scores >= self.options.min_score)
+        near = near.take(near.scores >= max(self.options.min_score, FAIR_SCORE))
         return near.take(np.argsort(-near.merits))
 
-    def _is_promising(self, candidates: Candidates) -> Flags:
-        return candidates.scores >= self.options.min_score - _GAIN - 0.07 * self.scene.cleanness
+    def _may_reach(self, candidates: Candidates, score: float) -> Flags:
+        return candidates.scores >= score - _GAIN - _CLEAN_GAIN * self.scene.cleanness
 
     def _parents(self, candidates: Candidates) -> NDArray[np.int64]:
         """Return the best pose of each place that is among the best, or may pass, but is unsure."""
         places = self._best(candidates, _PARENTS._replace(least=_SHORT_LIST.least, per_part=1))
         is_leading = np.arange(len(places)) < self._count(_PARENTS)
-        places = places[is_leading | self._is_promising(candidates)[places]]
+        is_promising = self._may_reach(candidates, max(self.options.min_score, FAIR_SCORE))
+        places = places[is_leading | is_promising[places]]
         return places[candidates.scores[places] < _CONVINCING]
 
     def _variants(self, parents: Candidates, generation: int) -> Candidates:
@@ -205,8 +186,7 @@ class PartSearch:
         return self._fitted(variants, _STUDY)
 
     def _count(self, quota: _Quota) -> int:
-        # In a poor scan the true pose stands out later.
-        per_part = quota.per_part * (2.5 - 1.5 * self.scene.cleanness if quota.crowd > 3 else 1)
+        per_part = quota.per_part * (1 + (quota.growth - 1) * (1 - self.scene.cleanness))
         return quota.least + int(per_part * min(self.room, WAVE_ROOM))
 
     def _best(self, candidates: Candidates, quota: _Quota) -> NDArray[np.int64]:
@@ -236,9 +216,3 @@ def _nudges(seed: int) -> NDArray[np.float64]:
         length = float(np.linalg.norm(axis))
         nudges.append(rigid(turn(axis / length, 7 * length), 0.04 * shift))
     return np.array(nudges)
-
-
-def _ranked(candidates: Candidates) -> Candidates:
-    """Make each merit minus a rank, so that the best of two sources take turns."""
-    ranks = np.argsort(np.argsort(-candidates.merits))
-    return candidates._replace(merits=-ranks.astype(np.float32))

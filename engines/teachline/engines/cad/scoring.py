@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from teachline.engines.cad.rating import OUTSIDE_WEIGHT, Rating
+from teachline.engines.cad.outlines import OUTSIDE_WEIGHT
+from teachline.engines.cad.rating import Rating
 from teachline.engines.cad.scene import Scene
 from teachline.engines.kernels import inner_kernel
 
