@@ -75,9 +75,8 @@ def learns_the_same_plain_state_twice(engine: Engine[Any]) -> None:
     first, second = _learn(engine, context), _learn(engine)
     _require(bool(progress) and all(0 <= share <= 1 for share in progress), "bad progress")
     samples = _samples(engine)
-    labels = (
-        [] if samples.has_values else sorted({*(one.label for one in samples.models)} or {_LABEL})
-    )
+    taught = {model.label for model in samples.models} | {mesh.label for mesh in samples.meshes}
+    labels = [] if samples.has_values else sorted(taught)
     _require(list(first.labels) == labels, "the labels are wrong")
     _require(json.loads(json.dumps(first.details)) == second.details, "the details vary")
     _require(engine.options.parse(first.options).values() == second.options, "the options vary")

@@ -54,10 +54,8 @@ class CadModel:
         if image is None:
             return Found3D([])
         require_same_unit(image, diameters)
-        scope, scene = (
-            Scope(image, query),
-            prepare(image, max(diameters), min(part.ground_band_mm for part in parts)),
-        )
+        scope = Scope(image, query)
+        scene = prepare(image, max(diameters), min(part.ground_band_mm for part in parts))
         given = options.precision_threshold
         hits, cut_short = [], False
         for part in parts:

@@ -62,7 +62,8 @@ def require_same_unit(image: RangeImage, diameters: Sequence[float]) -> None:
     if len(some) < 12:
         return
     extent = float(np.linalg.norm(np.ptp(some, axis=0)))
-    pixel = float(np.median(image.camera.pixel_sizes(some[:, 2])))
+    pixel_sizes = image.camera.pixel_sizes(some[:, 2])
+    pixel = float(np.median(pixel_sizes))
     smallest, largest = min(diameters), max(diameters)
     if extent < smallest / 4 or (extent < smallest and pixel < smallest / 300):
         raise UnusableCloudError(
@@ -71,7 +72,7 @@ def require_same_unit(image: RangeImage, diameters: Sequence[float]) -> None:
             "the mesh."
         )
     # In a camera's picture, even the nearest things would show too little of the part.
-    finest = float(np.percentile(image.camera.pixel_sizes(some[:, 2]), 1))
+    finest = float(np.percentile(pixel_sizes, 1))
     is_blind = image.points[..., 0].size > 50_000 and finest > largest / _SHORTEST_PX
     if pixel > 2 * largest or is_blind:
         raise UnusableCloudError(
